@@ -16,58 +16,8 @@
 namespace stackpin::cluster {
 namespace {
 
-using Json = nlohmann::json;
-
 // Longer than the 30 s for which the pods of an earlier run may still hold the GPUs.
 constexpr std::chrono::seconds patience_with_scheduler(45);
-
-Json field(const Json& object, const char* pointer) {
-  return object.value(Json::json_pointer(pointer), Json());
-}
-
-std::string text_of(const Json& object, const char* pointer) {
-  const Json value = field(object, pointer);
-  return value.is_string() ? value.get<std::string>() : "";
-}
-
-std::string reason_of(const Json& object) {
-  if (!object.is_object()) {
-    return "";
-  }
-  const std::string message = text_of(object, "/message");
-  return text_of(object, "/reason") + (message.empty() ? "" : ": " + message);
-}
-
-Json condition(const Json& object, const char* type, const char* status) {
-  for (const Json& each : field(object, "/status/conditions")) {
-    if (text_of(each, "/type") == type && text_of(each, "/status") == status) {
-      return each;
-    }
-  }
-  return {};
-}
-
-std::string trouble_of(const Json& pod) {
-  for (const Json& cause :
-       {field(pod, "/status"), field(pod, "/status/containerStatuses/0/state/waiting"),
-        field(pod, "/status/containerStatuses/0/state/terminated"),
-        condition(pod, "PodScheduled", "False")}) {
-    if (std::string reason = reason_of(cause); !reason.empty()) {
-      return reason;
-    }
-  }
-  return "";
-}
-
-/// A DaemonSet's pod names its node in an affinity, before it is scheduled.
-std::string node_of(const Json& pod) {
-  const std::string node = text_of(pod, "/spec/nodeName");
-  return !node.empty() ? node
-                       : text_of(pod,
-                                 "/spec/affinity/nodeAffinity/"
-                                 "requiredDuringSchedulingIgnoredDuringExecution/"
-                                 "nodeSelectorTerms/0/matchFields/0/values/0");
-}
 
 const char* main_kind(JobKind kind) {
   if (kind == JobKind::mpijob) {
@@ -139,13 +89,7 @@ void Submission::list_nodes() {
     throw Error(Exit::undetermined, "kubectl could not list the nodes to probe:\n" + result.err,
                 "give --nodes N for the number that must report, or get the right to list nodes");
   }
-  const Json list = Json::parse(result.out);
-  for (const Json& node : list.at("items")) {
-    Strings& taints = m_nodes[text_of(node, "/metadata/name")];
-    for (const Json& taint : field(node, "/spec/taints")) {
-      taints.push_back(text_of(taint, "/key"));
-    }
-  }
+  m_nodes = read_node_taints(result.out);
 }
 
 Strings Submission::nodes_left_out() const {
@@ -167,49 +111,28 @@ bool Submission::only_unschedulable_probes_remain() const {
 }
 
 bool Submission::look() {
-  const Json list = Json::parse(m_kubectl.read(
-      {"get", fmt::format("{},pods", main_kind(m_job.kind)), selector(), "--output=json"}));
   const bool is_probe = m_job.kind == JobKind::probe;
-  Json owner;
-  m_pods.clear();
-  for (const Json& item : list.at("items")) {
-    if (item.at("kind") != "Pod") {
-      owner = item;
-      continue;
-    }
-    const std::string phase = text_of(item, "/status/phase");
-    const Json status = field(item, "/status/containerStatuses/0");
-    const bool has_ended = phase == "Succeeded" || phase == "Failed";
-    const auto has = [&](const char* pointer) {
-      return status.is_object() && !field(status, pointer).is_null();
-    };
-    m_pods.push_back(
-        {.name = text_of(item, "/metadata/name"),
-         .node = node_of(item),
-         .gives_result = text_of(item, "/spec/containers/0/name") == "test",
-         .has_started = has("/state/running") || has("/state/terminated"),
-         .is_done = has_ended || (is_probe && has("/started") && status["started"]),
-         .has_failed = phase == "Failed",
-         .is_unschedulable =
-             reason_of(condition(item, "PodScheduled", "False")).starts_with("Unschedulable"),
-         .trouble = trouble_of(item)});
-  }
-  if (owner.is_null()) {
+  JobState state =
+      read_job_state(m_kubectl.read({"get", fmt::format("{},pods", main_kind(m_job.kind)),
+                                     selector(), "--output=json"}),
+                     is_probe);
+  m_pods = std::move(state.pods);
+  if (!state.controller) {
     return true;
   }
+  const Controller controller = *state.controller;
   m_wanted = m_job.kind == JobKind::job ? m_job.nodes() : 1;
   if (is_probe) {
-    m_wanted = owner.value(Json::json_pointer("/status/desiredNumberScheduled"), 0U);
+    m_wanted = controller.wanted_pods;
     if (m_wanted == 0) {
-      return !field(owner, "/status/observedGeneration").is_null();
+      return controller.is_observed;
     }
   }
   const auto done =
       std::ranges::count_if(m_pods, [](const Pod& pod) { return pod.gives_result && pod.is_done; });
   const bool lost_a_worker = std::ranges::any_of(
       m_pods, [](const Pod& pod) { return !pod.gives_result && pod.has_failed; });
-  return std::cmp_greater_equal(done, m_wanted) || lost_a_worker ||
-         !condition(owner, "Failed", "True").is_null();
+  return std::cmp_greater_equal(done, m_wanted) || lost_a_worker || controller.has_failed;
 }
 
 void Submission::wait(std::chrono::seconds limit) {

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <chrono>
-#include <map>
+
 #include <vector>
 
 #include "cluster/job.hpp"
 #include "cluster/judge.hpp"
 #include "cluster/kubectl.hpp"
+#include "cluster/kubectl_answers.hpp"
 
 namespace stackpin::cluster {
 
@@ -35,22 +36,6 @@ class Submission {
   [[nodiscard]] std::size_t wanted() const { return m_wanted; }
 
  private:
-  struct Pod {
-    std::string name;
-    /// Where it runs, or the one node that it waits for. Empty if it has neither.
-    std::string node;
-    /// MPI's workers only serve the launcher, whose log has their output.
-    bool gives_result = false;
-    bool has_started = false;
-    bool is_done = false;
-    bool has_failed = false;
-    bool is_unschedulable = false;
-    /// Why it waits, or why it failed.
-    std::string trouble;
-
-    [[nodiscard]] std::string title() const { return node.empty() ? name : name + " on " + node; }
-  };
-
   [[nodiscard]] std::string selector() const;
   [[nodiscard]] std::string explain_no_start() const;
   /// A DaemonSet does not count the nodes whose taints keep it off, as when they are not ready.
@@ -67,8 +52,8 @@ class Submission {
   bool m_may_exist = false;
   std::size_t m_wanted = 0;
   std::vector<Pod> m_pods;
-  /// The nodes that a probe selects, with the keys of their taints.
-  std::map<std::string, Strings> m_nodes;
+  /// The nodes that a probe selects.
+  NodeTaints m_nodes;
 };
 
 }  // namespace stackpin::cluster
