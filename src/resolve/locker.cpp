@@ -11,24 +11,13 @@
 #include "util/console.hpp"
 #include "util/error.hpp"
 
+#include "model/date.hpp"
 #include "resolve/foundation.hpp"
 #include "resolve/foundation_memo.hpp"
 #include "util/spelling.hpp"
 
 namespace stackpin {
 namespace {
-
-std::string end_of_day(const std::string& date) {
-  const Version parts = Version::parse(replace_all(date, "-", ".")).value_or(Version());
-  const std::chrono::year_month_day day(std::chrono::year(static_cast<int>(parts.part(0))),
-                                        std::chrono::month(static_cast<unsigned>(parts.part(1))),
-                                        std::chrono::day(static_cast<unsigned>(parts.part(2))));
-  if (!day.ok() ||
-      date != fmt::format("{:04}-{:02}-{:02}", parts.part(0), parts.part(1), parts.part(2))) {
-    throw Error(Exit::bad_input, fmt::format("'{}' is not a date", date), "write it as YYYY-MM-DD");
-  }
-  return date + "T23:59:59Z";
-}
 
 void require_locked(const Strings& packages, const Lock& previous) {
   Strings names;

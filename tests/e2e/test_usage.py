@@ -49,6 +49,7 @@ def test_init_reads_a_requirements_file_from_powershell(stackpin, index):
         (["lock", "stack.lock.json"], "did you mean 'stack.toml'?"),
         (["lock", "jax-cpu", "--check", "--upgrade"], "--check is offline"),
         (["lock", "jax-cpu", "--as-of", "2025-02-30"], "is not a date"),
+        (["lock", "jax-cpu", "--as-of", "2025-257-01"], "is not a date"),
         (["lock", "jax-cpu", "-P", "jaxlbi"], "did you mean 'jaxlib'?"),
         (["init", "jax-cuda"], "did you mean 'jax-cuda12'?"),
         (["build", "jax-cpu", "--engine", "dokcer"], "did you mean 'docker'?"),
