@@ -24,6 +24,10 @@ bool mark_used(const fs::path& path) {
   return utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0 || fs::exists(path);
 }
 
+std::string hash_line(std::string_view content) {
+  return sha256_hex(content) + "\n";
+}
+
 /// With no other run under way, all that is here was left by one that was killed.
 void sweep(const fs::path& scratch) {
   std::error_code ignored;
@@ -91,11 +95,15 @@ void Cache::require_intact_wheel(std::string_view sha256, const std::string& fil
 
 std::optional<std::string> Cache::read_record(std::string_view inputs) const {
   const fs::path path = m_root / "records" / sha256_hex(inputs);
-  return mark_used(path) ? std::optional(read_file(path)) : std::nullopt;
+  std::string record = mark_used(path) ? read_file(path) : "";
+  const std::string first_line = record.substr(0, record.find('\n') + 1);
+  record.erase(0, first_line.size());
+  return first_line == hash_line(record) ? std::optional(std::move(record)) : std::nullopt;
 }
 
 void Cache::write_record(std::string_view inputs, std::string_view content) const {
   PendingFile pending(scratch());
+  pending.file().write(hash_line(content));
   pending.file().write(content);
   pending.publish(m_root / "records" / sha256_hex(inputs));
 }
