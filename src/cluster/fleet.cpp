@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "model/copies.hpp"
 #include "util/error.hpp"
 
 namespace stackpin::cluster {
@@ -13,23 +14,6 @@ namespace {
 
 using Json = nlohmann::json;
 using Nodes = std::vector<NodeReport>;
-
-struct Speed {
-  const char* check;
-  const char* measurement;
-  /// The name of the slowest figure among the measurements of a node's check.
-  const char* reported_as;
-  const char* title;
-  /// Of the other nodes' median. The same as where the probe warns of a GPU among its siblings.
-  double least_share;
-};
-
-constexpr std::array<Speed, 4> speeds = {{
-    {"device-copy", "gb_per_second", "device_copy_gb_per_second", "within a GPU", 0.8},
-    {"host-copy", "to_gpu_gb_per_second", "to_gpu_gb_per_second", "to a GPU", 0.6},
-    {"host-copy", "from_gpu_gb_per_second", "from_gpu_gb_per_second", "from a GPU", 0.6},
-    {"peer-copy", "gb_per_second", "peer_copy_gb_per_second", "between GPUs", 0.6},
-}};
 
 std::string listed(const std::set<std::string>& items) {
   return items.empty() ? "none" : join({items.begin(), items.end()}, ", ");
@@ -94,11 +78,11 @@ void compare_trait(const Nodes& nodes, const std::string& trait, Verdict& verdic
 }
 
 /// A collective runs at the pace of a node's slowest GPU.
-std::optional<double> slowest(const NodeReport& node, const Speed& speed) {
+std::optional<double> slowest(const NodeReport& node, const CopyKind& copy) {
   std::optional<double> least;
   for (const Check& check : node.report.checks) {
-    if (check.name == speed.check && check.measurements.contains(speed.measurement)) {
-      const double rate = check.measurements.at(speed.measurement);
+    if (check.name == copy.check && check.measurements.contains(copy.of_gpu)) {
+      const double rate = check.measurements.at(copy.of_gpu);
       least = std::min(least.value_or(rate), rate);
     }
   }
@@ -107,18 +91,18 @@ std::optional<double> slowest(const NodeReport& node, const Speed& speed) {
 
 std::map<std::string, double> slowest_speeds(const NodeReport& node) {
   std::map<std::string, double> rates;
-  for (const Speed& speed : speeds) {
-    if (const auto rate = slowest(node, speed)) {
-      rates[speed.reported_as] = *rate;
+  for (const CopyKind& copy : copy_kinds) {
+    if (const auto rate = slowest(node, copy)) {
+      rates[copy.of_node] = *rate;
     }
   }
   return rates;
 }
 
-void compare_speed(const Nodes& nodes, const Speed& speed, Verdict& verdict) {
+void compare_speed(const Nodes& nodes, const CopyKind& copy, Verdict& verdict) {
   std::map<std::string, std::vector<std::pair<double, std::string>>> by_model;
   for (const NodeReport& node : nodes) {
-    const auto rate = slowest(node, speed);
+    const auto rate = slowest(node, copy);
     if (rate && node.traits.contains("GPU model")) {
       by_model[node.traits.at("GPU model")].emplace_back(*rate, node.name);
     }
@@ -128,9 +112,9 @@ void compare_speed(const Nodes& nodes, const Speed& speed, Verdict& verdict) {
     // The upper median, so that of two nodes the slower is held to the faster.
     const double usual = rates[rates.size() / 2].first;
     for (const auto& [rate, name] : rates) {
-      if (rate < usual * speed.least_share) {
+      if (rate < usual * copy.least_share) {
         add_odd(fmt::format("{}: {:.1f} GB/s {}, against a median of {:.1f}", name, rate,
-                            speed.title, usual),
+                            copy.title, usual),
                 verdict);
       }
     }
@@ -248,8 +232,8 @@ Verdict judge_fleet(Nodes nodes, const Expectation& expected) {
   for (const std::string& trait : traits) {
     compare_trait(nodes, trait, verdict);
   }
-  for (const Speed& speed : speeds) {
-    compare_speed(nodes, speed, verdict);
+  for (const CopyKind& copy : copy_kinds) {
+    compare_speed(nodes, copy, verdict);
   }
   const std::size_t differences = verdict.findings.size() - before;
   const CheckStatus status = differences == 0 ? CheckStatus::pass : CheckStatus::fail;

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
+#include "model/copies.hpp"
 #include "report/html_charts.hpp"
 #include "report/html_sections.hpp"
 
@@ -12,24 +12,6 @@ namespace stackpin::html {
 namespace {
 
 constexpr std::size_t bars_shown = 16;
-
-struct Copy {
-  const char* title;
-  /// On a host, each GPU has this check with this measurement.
-  const char* check;
-  const char* of_gpu;
-  /// In a cluster, each node's check has this one.
-  const char* of_node;
-  /// A check has one `siblings_percent`, which is of its first figure.
-  bool is_compared;
-};
-
-constexpr std::array<Copy, 4> copies = {{
-    {"Within a GPU", "device-copy", "gb_per_second", "device_copy_gb_per_second", true},
-    {"Between GPUs", "peer-copy", "gb_per_second", "peer_copy_gb_per_second", false},
-    {"Host to GPU", "host-copy", "to_gpu_gb_per_second", "to_gpu_gb_per_second", true},
-    {"GPU to host", "host-copy", "from_gpu_gb_per_second", "from_gpu_gb_per_second", false},
-}};
 
 double measurement(const Check& check, const std::string& name) {
   const auto found = check.measurements.find(name);
@@ -49,7 +31,7 @@ Markup panel(const std::string& title, const Markup& content) {
   return content.empty() ? Markup() : tag("figure", tag("figcaption", title) + content);
 }
 
-Markup show_by_gpu(const Copy& copy, const std::vector<Check>& checks) {
+Markup show_by_gpu(const CopyKind& copy, const std::vector<Check>& checks) {
   std::vector<Bar> bars;
   Markup peak_key;
   Markup usual_key;
@@ -64,16 +46,16 @@ Markup show_by_gpu(const Copy& copy, const std::vector<Check>& checks) {
       peak_key = line_key("peak", "its memory's peak");
     }
     if (const double percent = measurement(check, "siblings_percent");
-        copy.is_compared && percent > 0) {
+        copy.has_siblings_percent && percent > 0) {
       bar.usual = 100 * bar.value / percent;
       usual_key = line_key("usual", "its siblings' median");
     }
   }
-  return panel(copy.title,
+  return panel(fmt::format("Copies {}", copy.title),
                bar_chart(bars, bars.size()) + tag_if_any("p.legend", peak_key + usual_key));
 }
 
-Markup show_by_node(const Copy& copy, const std::vector<Check>& checks) {
+Markup show_by_node(const CopyKind& copy, const std::vector<Check>& checks) {
   constexpr std::string_view prefix = "node.";
   std::multimap<double, Bar> slowest_first;
   for (const Check& check : checks) {
@@ -93,7 +75,7 @@ Markup show_by_node(const Copy& copy, const std::vector<Check>& checks) {
     }
     legend = tag("p.legend", line_key("usual", "the median of all nodes"));
   }
-  return panel(fmt::format("{}: each node's slowest", copy.title),
+  return panel(fmt::format("Copies {}: each node's slowest", copy.title),
                bar_chart(bars, bars_shown) + legend);
 }
 
@@ -139,7 +121,7 @@ Markup show_bandwidth(const Report& report) {
   }
   const std::vector<Check>& checks = *report.checks;
   Markup panels;
-  for (const Copy& copy : copies) {
+  for (const CopyKind& copy : copy_kinds) {
     panels += report.host ? show_by_gpu(copy, checks) : show_by_node(copy, checks);
   }
   return show_sweeps(sweeps_of(report), checks) + tag_if_any("div.panels", panels);

@@ -118,16 +118,16 @@ def test_a_host_has_each_gpu_against_its_peak_and_its_siblings(both, host):
 
     panels = figures(page)
     for title, name, key in [
-        ("Within a GPU", "device-copy", "gb_per_second"),
-        ("Host to GPU", "host-copy", "to_gpu_gb_per_second"),
-        ("GPU to host", "host-copy", "from_gpu_gb_per_second"),
-        ("Between GPUs", "peer-copy", "gb_per_second"),
+        ("Copies within a GPU", "device-copy", "gb_per_second"),
+        ("Copies to a GPU", "host-copy", "to_gpu_gb_per_second"),
+        ("Copies from a GPU", "host-copy", "from_gpu_gb_per_second"),
+        ("Copies between GPUs", "peer-copy", "gb_per_second"),
     ]:
         ran = [c for c in report["checks"] if c["name"] == name and c["status"] != "skip"]
         rates = [c["measurements"][key] for c in ran]
         assert rates
         assert panels[title].texts(".figure") == [f"{rate:.1f} GB/s" for rate in rates]
-    slow = panels["Within a GPU"].all("li")[2]
+    slow = panels["Copies within a GPU"].all("li")[2]
     measured = check(report, "device-copy", "gpu:2")["measurements"]
     width = slow.one("rect.bad").percent("width")
     assert width / slow.one("line.peak").percent("x1") == pytest.approx(
@@ -192,7 +192,7 @@ def test_a_fleet_has_its_slowest_node_first(both, stackpin, host):
         (stackpin.folder / f"{number}.json").write_text(json.dumps(renamed))
     report, page = both("cluster", "judge", "0.json", "1.json", "2.json", status=1)
     assert_has_findings(page, report)
-    panel = figures(page)["Within a GPU: each node's slowest"]
+    panel = figures(page)["Copies within a GPU: each node's slowest"]
     assert panel.texts(".label") == ["c" + HOSTILE, "a", "b"]
     rate = check(slow, "device-copy", "gpu:1")["measurements"]["gb_per_second"]
     assert panel.texts(".figure")[0] == f"{rate:.1f} GB/s"
@@ -262,7 +262,7 @@ def test_chromium_accepts_the_page_and_its_policy(stackpin, host, tmp_path):
         return subprocess.run([*command, page.as_uri()], capture_output=True, text=True, check=True)
 
     result = load()
-    assert "Within a GPU" in result.stdout
+    assert "Copies within a GPU" in result.stdout
     assert "CONSOLE" not in result.stderr
     # The policy is in force, and the browser would have said if it had refused our style.
     page.write_text(
