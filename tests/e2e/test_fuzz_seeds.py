@@ -14,7 +14,7 @@ REPLAY = STACKPIN.parent / "fuzz_replay"
 def seeds(tmp_path_factory):
     folder = tmp_path_factory.mktemp("seeds")
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests/e2e")}
-    run(sys.executable, "-B", ROOT / "tests/fuzz/seeds.py", folder, env=environment)
+    run(sys.executable, "-B", ROOT / "tests/fuzz/seeds", folder, env=environment)
     return folder
 
 

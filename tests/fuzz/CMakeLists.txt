@@ -6,13 +6,17 @@ set_target_properties(fuzz_probe PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(fuzz_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(fuzz_probe PRIVATE STACKPIN_VERSION="${PROJECT_VERSION}")
 
-set(libraries util model store binary engine image audit resolve smoke cluster)
+set(libraries util model store binary engine image audit resolve smoke cluster report workflow cli)
 list(TRANSFORM libraries PREPEND stackpin_)
 file(GLOB sources CONFIGURE_DEPENDS *_targets.cpp)
 add_library(fuzz_targets OBJECT ${sources} sandbox.cpp target.cpp)
 target_link_libraries(fuzz_targets PUBLIC ${libraries})
-# sandbox.cpp takes the place of open() and of stackpin::run().
-target_link_options(fuzz_targets PUBLIC LINKER:--wrap=open,--wrap=_ZN8stackpin3runERKNS_7CommandE)
+# sandbox.cpp takes the place of open(), and of our run(), http_exchange() and pause_to_retry().
+set(replaced open _ZN8stackpin3runERKNS_7CommandE
+    _ZN8stackpin13http_exchangeERKNS_11HttpRequestERKNS_15NetworkSettingsE
+    _ZN8stackpin14pause_to_retryERKNS_15TransferFailureEj)
+list(TRANSFORM replaced PREPEND LINKER:--wrap=)
+target_link_options(fuzz_targets PUBLIC ${replaced})
 
 add_executable(fuzz_replay replay.cpp)
 target_link_libraries(fuzz_replay PRIVATE fuzz_targets fuzz_probe)

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "store/http.hpp"
 #include "target.hpp"
 #include "util/process.hpp"
 #include "util/temporary.hpp"
@@ -19,12 +20,17 @@ int real_open(const char* path, int flags, mode_t mode) __asm__("__real_open");
 int confined_open(const char* path, int flags, mode_t mode) __asm__("__wrap_open");
 ProcessResult answer_program(const Command& command) __asm__(
     "__wrap__ZN8stackpin3runERKNS_7CommandE");
+HttpResponse answer_request(const HttpRequest& request, const NetworkSettings& settings) __asm__(
+    "__wrap__ZN8stackpin13http_exchangeERKNS_11HttpRequestERKNS_15NetworkSettingsE");
+void skip_pause(const TransferFailure& failure, unsigned tries) __asm__(
+    "__wrap__ZN8stackpin14pause_to_retryERKNS_15TransferFailureEj");
 // NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 
 std::atomic<bool> is_confined = false;
 std::function<ProcessResult(const Command&)> program_answer;
+std::function<HttpResponse(const HttpRequest&)> request_answer;
 
 fs::path move_into(const fs::path& folder) {
   clearenv();
@@ -57,6 +63,12 @@ ProcessResult answer_program(const Command& command) {
   return program_answer ? program_answer(command) : ProcessResult{.status = 127};
 }
 
+HttpResponse answer_request(const HttpRequest& request, const NetworkSettings& /*settings*/) {
+  return request_answer ? request_answer(request) : HttpResponse{.failure = {{"no answer"}}};
+}
+
+void skip_pause(const TransferFailure& /*failure*/, unsigned /*tries*/) {}
+
 const fs::path& sandbox() {
   static const TemporaryFolder folder(fs::canonical(fs::temp_directory_path()));
   static const fs::path path = move_into(folder.path());
@@ -82,6 +94,15 @@ void answer_programs_with(std::function<ProcessResult(const Command&)> answer) {
   program_answer = std::move(answer);
 }
 
+void answer_requests_with(std::function<HttpResponse(const HttpRequest&)> answer) {
+  request_answer = std::move(answer);
+}
+
+fs::path clear(const fs::path& name) {
+  fs::remove_all(sandbox() / name);
+  return sandbox() / name;
+}
+
 Confinement::Confinement() {
   sandbox();
   is_confined = true;
@@ -90,6 +111,7 @@ Confinement::Confinement() {
 Confinement::~Confinement() {
   is_confined = false;
   program_answer = nullptr;
+  request_answer = nullptr;
 }
 
 }  // namespace stackpin::fuzz

@@ -1,7 +1,7 @@
 #pragma once
 
 // An input can name any file or program. Here our code opens files in one temporary folder alone,
-// starts no program, and sees none of the user's variables.
+// starts no program, asks no registry, and sees none of the user's variables.
 
 #include <filesystem>
 #include <functional>
@@ -9,6 +9,8 @@
 
 namespace stackpin {
 struct Command;
+struct HttpRequest;
+struct HttpResponse;
 struct ProcessResult;
 }  // namespace stackpin
 
@@ -25,6 +27,12 @@ std::filesystem::path put_program(const std::filesystem::path& name);
 
 /// What run() gives in place of starting a program, until the confinement ends.
 void answer_programs_with(std::function<ProcessResult(const Command&)> answer);
+
+/// The same for http_exchange(). There is no pause before another try.
+void answer_requests_with(std::function<HttpResponse(const HttpRequest&)> answer);
+
+/// Removes a folder of the sandbox, and gives its path.
+std::filesystem::path clear(const std::filesystem::path& name);
 
 /// While this lives, a file outside the sandbox is empty, and writing one ends the process.
 class Confinement {

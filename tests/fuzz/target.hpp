@@ -36,12 +36,15 @@ std::vector<std::string> parts_of(std::string_view input, std::size_t count);
 
 Parsers archive_parsers();
 Parsers cluster_parsers();
+Parsers command_parsers();
 Parsers elf_parsers();
 Parsers gpu_code_parsers();
+Parsers image_parsers();
 Parsers lock_parsers();
 Parsers probe_parsers();
 Parsers registry_parsers();
 Parsers requirement_parsers();
+Parsers server_parsers();
 Parsers settings_parsers();
 Parsers stack_parsers();
 Parsers tool_parsers();

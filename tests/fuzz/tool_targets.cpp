@@ -7,7 +7,9 @@
 #include "image/mmdebstrap.hpp"
 #include "image/registry_login.hpp"
 #include "resolve/index_settings.hpp"
+#include "resolve/source_tree.hpp"
 #include "resolve/uv.hpp"
+#include "resolve/uv_workspace.hpp"
 #include "sandbox.hpp"
 #include "smoke/session.hpp"
 #include "target.hpp"
@@ -58,6 +60,20 @@ void dockerignore(const std::string& input) {
   const IgnoreRules rules(parts[0]);
   static_cast<void>(rules.may_except_below(parts[1]));
   refuse_unless(rules.ignores(parts[1]));
+}
+
+/// A workspace's pyproject.toml, and then its member's.
+void uv_workspace(const std::string& input) {
+  const Strings parts = parts_of(input, 2);
+  const fs::path root = put("workspace/pyproject.toml", parts[0]).parent_path();
+  const fs::path member = put("workspace/packages/demo/pyproject.toml", parts[1]).parent_path();
+  refuse_unless(uv_workspace_root(member) == root);
+}
+
+void build_system(const std::string& text) {
+  static const Cache cache(sandbox() / "cache");
+  put("project/pyproject.toml", text);
+  SourceTree(Source::parse("./project"), sandbox(), "", {}, cache).build_requirements();
 }
 
 void uv(const std::string& input) {
@@ -116,6 +132,8 @@ Parsers settings_parsers() {
   return {{"ini", [](const std::string& text) { refuse_unless(!parse_ini(text, "=:").empty()); }},
           {"indexes", index_settings},
           {"registry-login", registry_login},
+          {"uv-workspace", uv_workspace},
+          {"build-system", build_system},
           {"dockerignore", dockerignore}};
 }
 
