@@ -20,8 +20,15 @@ bool is_of_another_stack(const std::optional<Lock>& of_image, const Stack& stack
     return lock.has_value();
   }
   const Stack& built = of_image->stack;
-  if (built.python != stack.python || built.packages != stack.packages ||
-      built.conda != stack.conda || built.base != stack.base) {
+  // These may change with no new build, or are the build's own choice.
+  Stack wanted = stack.for_platform(built.platform);
+  wanted.name = built.name;
+  wanted.tag = built.tag;
+  wanted.mode = built.mode;
+  wanted.indexes = built.indexes;
+  wanted.waivers = built.waivers;
+  wanted.tests = built.tests;
+  if (!describe_changes(built, wanted).empty()) {
     return true;
   }
   return lock && std::ranges::none_of(lock->by_platform(), [&](const Lock& part) {

@@ -14,6 +14,8 @@
 namespace stackpin::cluster {
 namespace {
 
+constexpr std::string_view nccl_mark = " NCCL INFO ";
+
 using Json = OrderedJson;
 
 /// PowerShell saves output as UTF-16, but a log may also hold bytes that are no text at all.
@@ -89,10 +91,14 @@ std::vector<Evidence> read_evidence(const Strings& paths) {
     if (path == "-") {
       evidence.push_back({"standard input", read_user_bytes("/dev/stdin", Author::program)});
     } else if (fs::is_directory(path)) {
+      const std::size_t before = evidence.size();
       for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(path), {})) {
         if (fs::is_regular_file(file) && !file.filename().string().starts_with('.')) {
           evidence.push_back({file, read_user_bytes(file, Author::program)});
         }
+      }
+      if (evidence.size() == before) {
+        evidence.push_back({path, ""});
       }
     } else if (fs::exists(path)) {
       evidence.push_back({path, read_user_bytes(path, Author::program)});
@@ -122,7 +128,7 @@ Judgement judge(const std::vector<Evidence>& evidence, const Expectation& expect
       add_missing("incomplete-log", each.name + " is empty", verdict);
     } else if (has_damaged_record(lines)) {
       add_missing("incomplete-log", each.name + " has a record that was cut short", verdict);
-    } else if (!contains(text, record_mark) && !contains(text, " NCCL INFO ") &&
+    } else if (!contains(text, record_mark) && !contains(text, nccl_mark) &&
                read_nccl_tests_runs(lines).empty()) {
       add_missing("incomplete-log",
                   fmt::format("{} shows no test. It ends:\n{}", each.name,
@@ -146,7 +152,11 @@ Judgement judge(const std::vector<Evidence>& evidence, const Expectation& expect
   if (!nodes.empty()) {
     append(verdict, judge_fleet(std::move(nodes), expected), "");
   }
-  if (verdict.checks.empty() && verdict.findings.empty()) {
+  const bool nccl_started = std::ranges::any_of(all_lines, [](const std::string& line) {
+    return contains(line, nccl_mark) && !contains(line, record_mark);
+  });
+  if ((verdict.checks.empty() && verdict.findings.empty()) ||
+      (nccl_started && result.runs.empty())) {
     add_missing("incomplete-log", "there is no test's output to judge", verdict);
   } else if (result.runs.empty() && expected.min_bandwidth.value_or(0) > 0) {
     add_missing("incomplete-log", "--min-bandwidth needs the log of a collective test", verdict);

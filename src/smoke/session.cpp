@@ -133,6 +133,9 @@ ProbeResult probe_failed(const std::string& cause) {
 }
 
 ProbeResult parse_probe_report(const Json& report) {
+  if (report.value("schema", Json(1)) != 1) {
+    return probe_failed("the image's probe is of a newer stackpin; upgrade this one");
+  }
   ProbeResult result;
   for (const Json& item : report.value("checks", Json::array())) {
     Check& check = result.checks.emplace_back(parse_check(item));

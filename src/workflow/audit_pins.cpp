@@ -39,8 +39,7 @@ class PinReader {
         (platform != source.stack.platform &&
          std::ranges::count(source.stack.more_platforms, platform) == 0)) {
       lock = resolve(source, std::nullopt);
-    } else if (!lock || !drift(*lock, source.stack).empty() ||
-               (source.parent && !check_lock(source, lock).empty())) {
+    } else if (!lock || !check_lock(source, lock).empty()) {
       warn(
           fmt::format("{} has no lock that matches it, so this audits versions that were not "
                       "chosen for its target",

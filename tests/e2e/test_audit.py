@@ -48,6 +48,19 @@ def warning(code):
     return [("warning", code)]
 
 
+def test_a_local_wheel_that_was_rebuilt_is_not_judged_by_its_old_facts(stackpin):
+    def build(code):
+        name, content = make_wheel("own", files={"own/k.so": cuda_library(code)})
+        (stackpin.folder / name).write_bytes(content)
+        return name
+
+    stackpin.write_stack([f"own @ ./{build(WIDE)}"], '[target]\ngpus = ["H100"]\n')
+    stackpin("lock", "stack.toml")
+    audit(stackpin, "stack.toml")
+    build("sm_70 sm_80")
+    assert "run `stackpin lock`" in stackpin("audit", "stack.toml", status=2).stderr
+
+
 def row(report):
     (only,) = report["grid"]
     return only["gpus"]

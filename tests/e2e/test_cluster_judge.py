@@ -297,6 +297,15 @@ def test_the_odd_node_out_is_named(judge, probed, odd, down, words):
     assert words in errors(report)[0]
 
 
+def test_good_nodes_do_not_excuse_a_test_that_never_began(judge, probed, stackpin):
+    reports = fleet(probed, *[next(iter(probed))] * 2)
+    judge(*reports)
+    hung = "node-0:1:1 [0] NCCL INFO Bootstrap: Using eth0\n"
+    assert codes(judge(*reports, hung, status=1), "error") == ["incomplete-log"]
+    (stackpin.folder / "logs").mkdir()
+    assert errors(judge(*reports, options=["logs"], status=1)) == ["logs is empty"]
+
+
 def test_of_two_nodes_that_differ_both_are_named(judge, probed):
     (message,) = errors(judge(*fleet(probed, "sound", "one GPU"), status=1))
     assert message.endswith("no majority: 1 on node-1; 2 on node-0")

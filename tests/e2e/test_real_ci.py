@@ -75,6 +75,11 @@ def test_a_stack_is_tested_only_in_an_image_of_its_lock(real):
         real("build", "stack.toml", "--load", env=env)
         try:
             real("test", "stack.toml")
+            # The pins stay, and the image's own lock would let it pass on the CPU.
+            real.write_stack(["alpha"], more + '[target]\ngpus = ["H100"]\n', name=name)
+            real("lock", "stack.toml", env=env)
+            assert "stale-image" in real("test", "stack.toml", status=1).stdout
+            real.write_stack(["alpha"], more, name=name)
             index.add("alpha", "2.0")
             real("lock", "stack.toml", "--upgrade-package=alpha", env=env)
             assert "stale-image" in real("test", "stack.toml", status=1).stdout
