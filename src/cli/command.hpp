@@ -25,7 +25,11 @@ class Options {
 
   void stack_argument(std::string& target);
   void required_argument(const std::string& name, std::string& target, const std::string& help);
-  void optional_argument(const std::string& name, std::string& target, const std::string& help);
+  /// `target` is a string, or an optional one where an empty argument differs from none.
+  template <typename Text>
+  void optional_argument(const std::string& name, Text& target, const std::string& help) {
+    option(name, "", target, help);
+  }
   /// All that follow the other arguments. After `--` they may start with a dash.
   void remaining_arguments(const std::string& name, Strings& target, const std::string& help);
   void flag(const std::string& names, bool& target, const std::string& help);

@@ -24,8 +24,8 @@ class DoctorCommand : public Subcommand {
 
   void run(Report& report) override {
     std::optional<Lock> lock;
-    if (!m_stack.empty()) {
-      lock = current_lock(StackSource::open(m_stack), true, report.timings);
+    if (m_stack) {
+      lock = current_lock(StackSource::open(*m_stack), true, report.timings);
     }
     // A CPU stack runs whatever state the GPUs are in.
     m_options.list_only = lock && !lock->stack.target && !m_options.burn;
@@ -40,12 +40,12 @@ class DoctorCommand : public Subcommand {
       checks = probed.checks;
       report.findings = probed.findings;
     }
-    if (lock) {
-      const StackVerdict verdict = judge_stack_on(probed.host, m_stack, *lock, report.timings);
+    if (m_stack && lock) {
+      const StackVerdict verdict = judge_stack_on(probed.host, *m_stack, *lock, report.timings);
       checks.push_back(verdict.check);
       std::ranges::copy(verdict.audit.findings, std::back_inserter(report.findings));
       report.grid = verdict.audit.grid;
-      report.packages = lock->versions();
+      report.packages = verdict.packages;
     }
     const auto count = [&](CheckStatus status) {
       return std::ranges::count(checks, status, &Check::status);
@@ -57,7 +57,8 @@ class DoctorCommand : public Subcommand {
   }
 
  private:
-  std::string m_stack;
+  /// An empty one, from a script's unset variable, is refused.
+  std::optional<std::string> m_stack;
   ProbeOptions m_options;
 };
 

@@ -151,11 +151,6 @@ void Options::required_argument(const std::string& name, std::string& target,
   m_app.add_option(name, target, help)->required()->type_name("");
 }
 
-void Options::optional_argument(const std::string& name, std::string& target,
-                                const std::string& help) {
-  option(name, "", target, help);
-}
-
 void Options::remaining_arguments(const std::string& name, Strings& target,
                                   const std::string& help) {
   m_app.add_option(name, target, help)->type_name("");

@@ -93,6 +93,8 @@ Json describe_report(const Report& report, Json json) {
   json["findings"] = describe_each(report.findings);
   if (report.grid) {
     json["grid"] = describe_grid(*report.grid);
+  }
+  if (report.grid && !report.host) {
     json["wheels"] = describe_each(report.wheels);
   }
   if (report.architectures) {

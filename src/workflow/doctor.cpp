@@ -14,6 +14,14 @@
 namespace stackpin {
 namespace {
 
+/// The pins for the host's processor or, where there are none, the first.
+Lock part_for(const Host& host, const Lock& whole) {
+  const std::vector<Lock> parts = whole.by_platform();
+  const auto own = std::ranges::find_if(
+      parts, [&](const Lock& part) { return part.stack.platform.machine == host.machine; });
+  return own != parts.end() ? *own : parts[0];
+}
+
 /// What the audit cannot see, since it takes the GPUs and the driver as given.
 std::vector<Finding> compare_with_host(const Stack& stack, const Host& host) {
   std::vector<Finding> findings;
@@ -87,15 +95,18 @@ HostReport run_probe(const ProbeOptions& options) {
   }
 }
 
-StackVerdict judge_stack_on(const Host& host, const std::string& stack, const Lock& lock,
+StackVerdict judge_stack_on(const Host& host, const std::string& stack, const Lock& whole,
                             Timings& timings) {
+  const Lock lock = part_for(host, whole);
   const std::optional<Target> here = lock.stack.target ? host.target() : std::nullopt;
-  const AuditOptions options =
+  AuditOptions options =
       here ? AuditOptions{.gpus = here->gpus, .driver = here->driver} : AuditOptions();
+  options.platform = lock.stack.platform;
   const AuditSubject subject = read_audit_input(stack, options, timings);
   const PhaseTimer timer(timings, "audit");
   StackVerdict verdict = {{.name = "stack"},
-                          audit_packages(subject.packages, subject.linkage, subject.situation)};
+                          audit_packages(subject.packages, subject.linkage, subject.situation),
+                          lock.versions()};
   if (!here) {
     verdict.audit.grid = {};
   }

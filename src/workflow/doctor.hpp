@@ -23,10 +23,12 @@ struct StackVerdict {
   /// Named "stack".
   Check check;
   Audit audit;
+  /// For the host's platform.
+  PackageVersions packages;
 };
 
 /// Audits a locked stack for the host's GPUs and driver, in place of its own target.
-StackVerdict judge_stack_on(const Host& host, const std::string& stack, const Lock& lock,
+StackVerdict judge_stack_on(const Host& host, const std::string& stack, const Lock& whole,
                             Timings& timings);
 
 }  // namespace stackpin

@@ -64,6 +64,20 @@ def test_a_lock_for_another_processor_or_an_older_stack_file(stackpin, host, ind
     assert codes(report) == ["wrong-platform"]
 
 
+def test_of_several_platforms_the_hosts_own_is_judged(stackpin, host, index):
+    index.add("alpha")
+    stackpin.write_stack(["alpha"], platform=["linux/arm64", "linux/amd64"])
+    stackpin("lock", "stack.toml")
+    report = stackpin.json("doctor", "stack.toml", host.option, "--strict")
+    assert with_status(report, "pass") == [("stack", None)]
+    assert "wheels" not in report
+
+
+def test_an_unset_variable_does_not_drop_the_stack(stackpin, host):
+    result = stackpin("doctor", "", host.option, env=driver(), status=2)
+    assert "neither a stack file" in result.stderr
+
+
 def test_doctor_without_its_probe(tmp_path):
     result = subprocess.run([shutil.copy(STACKPIN, tmp_path), "doctor"], capture_output=True)
     assert result.returncode == 3
