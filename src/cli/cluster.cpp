@@ -100,7 +100,7 @@ class ClusterCommand : public Subcommand {
       report.values["path"] = *path;
       report.summary = fmt::format("wrote {}\n", *path);
     } else {
-      report.document = report.values["text"] = text;
+      report.document = report.values["content"] = text;
     }
   }
 

@@ -74,7 +74,7 @@ def test_resources_follow_from_the_instance_type(written):
     ],
 )
 def test_a_floor_is_assumed_only_for_a_run_like_a_published_one(stackpin, options, floor):
-    text = stackpin.json("cluster", "write", "job", IMAGE, *options)["text"]
+    text = stackpin.json("cluster", "write", "job", IMAGE, *options)["content"]
     assert f'"--min-bandwidth={floor}"' in text
 
 
