@@ -67,10 +67,15 @@ Check check_from_json(const Json& json) {
   return check;
 }
 
+constexpr const char* upgrade = "upgrade stackpin";
+
 HostReport report_from_json(const Json& json) {
   require_valid(json.is_object() && json.contains("schema"), "it has no schema");
-  require_valid(json["schema"] == 1,
-                fmt::format("its schema is {}, and this stackpin reads 1", json["schema"].dump()));
+  if (json["schema"] != 1) {
+    throw Error(Exit::bad_input,
+                fmt::format("its schema is {}, and this stackpin reads 1", json["schema"].dump()),
+                upgrade);
+  }
   if (!json.contains("host") && json.contains("error")) {
     require_valid(false,
                   "the run that wrote it failed: " + text_or_empty(json["error"], "message"));
@@ -135,7 +140,7 @@ HostReport parse_host_report(std::string_view text, const std::string& source) {
   } catch (const Json::exception& error) {
     throw not_a_report(source, error);
   } catch (const Error& error) {
-    throw not_a_report(source, error);
+    throw error.hint() == upgrade ? error.at(source) : not_a_report(source, error);
   }
 }
 

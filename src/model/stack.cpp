@@ -252,6 +252,23 @@ std::string parse_fabric_plugin(std::string_view text) {
   return source.location;
 }
 
+namespace {
+
+/// A host's GPU that was known only by its capability gets a name when a later stackpin lists it.
+bool has_same_target(const Stack& before, const Stack& now) {
+  if (!before.target || !now.target) {
+    return before.target == now.target;
+  }
+  const std::vector<Gpu>& locked = before.target->gpus;
+  Target as_then = {.driver = now.target->driver};
+  for (const Gpu& gpu : now.target->gpus) {
+    as_then.add(std::ranges::count(locked, gpu) > 0 ? gpu : Gpu::reported("", gpu.capability));
+  }
+  return as_then == *before.target;
+}
+
+}  // namespace
+
 Strings describe_changes(const Stack& before, const Stack& now) {
   Strings changes;
   const auto compare = [&](const char* key, const auto& describe) {
@@ -282,7 +299,9 @@ Strings describe_changes(const Stack& before, const Stack& now) {
   compare("mpi", [](const Stack& s) { return s.mpi; });
   compare("platform", describe_platforms);
   compare("glibc", [](const Stack& s) { return s.glibc ? s.glibc->str() : "unset"; });
-  compare("target", [](const Stack& s) { return s.target ? s.target->describe() : "the CPU"; });
+  if (!has_same_target(before, now)) {
+    compare("target", [](const Stack& s) { return s.target ? s.target->describe() : "the CPU"; });
+  }
   compare("indexes", [](const Stack& s) { return "[" + join(s.indexes, ", ") + "]"; });
   compare("bytecode", [](const Stack& s) { return s.bytecode; });
   compare("copy", describe_copies);

@@ -180,7 +180,8 @@ std::vector<Finding> check_lock(const StackSource& source, const std::optional<L
   if (lock && reasons.empty()) {
     reasons = changed_local_files(*lock, source.stack.folder);
   }
-  if (lock && reasons.empty() && source.parent) {
+  // A shipped parent's pins move with each stackpin, and an upgrade must not undo a user's lock.
+  if (lock && reasons.empty() && source.parent && !source.parent->shipped_lock) {
     const std::optional<Lock> parent = source.parent->read_lock();
     if (std::vector<Finding> its_own = check_lock(*source.parent, parent);
         !parent || !its_own.empty()) {

@@ -38,12 +38,24 @@ TEST_CASE("a GPU that the table lacks, or has wrong, goes by its capability, and
   CHECK(parse_lock_file(format_lock_file(lock), "a.lock.json").stack.target == target);
 }
 
+TEST_CASE("a lock stays good when its unknown GPU gets a name, and for no other change of GPU") {
+  const auto differ = [](const char* locked, const char* now) {
+    return !describe_changes(Stack{.target = Target{{Gpu::parse(locked)}}},
+                             Stack{.target = Target{{Gpu::parse(now)}}})
+                .empty();
+  };
+  CHECK(!differ("sm_90", "H100"));
+  CHECK(differ("sm_90", "A100"));
+  CHECK(differ("H100", "H200"));
+  CHECK(differ("H100", "sm_90"));
+}
+
 TEST_CASE("what is not a usable host report is refused with its cause") {
   const std::string gpu = R"({"name": "T4", "capability": "7.5"})";
   CHECK_ERROR(target_of_host_report("absent.json"), "absent.json does not exist");
   CHECK_ERROR(target_of(""), "node.json is not a host report");
   CHECK_ERROR(target_of("[1]"), "it has no schema");
-  CHECK_ERROR(target_of(R"({"schema": 2})"), "its schema is 2");
+  CHECK_ERROR(target_of(R"({"schema": 2})"), "is 2, and this stackpin reads 1 | upgrade");
   CHECK_ERROR(target_of(R"({"schema": 1, "ok": true})"), "it describes no host");
   CHECK_ERROR(target_of(R"({"schema": 1, "error": {"message": "no disk"}})"), "failed: no disk");
   CHECK_ERROR(target_of(R"({"schema": 1, "host": {"gpus": 8}})"), "'gpus' is not a list");

@@ -1,0 +1,37 @@
+"""Files that a release wrote must open, whole, in every later one. Never write them again.
+
+Their wheels came from the tests' index, and their host had the stand-in driver. Only on-shipped has
+real pins.
+"""
+
+import json
+import shutil
+
+import pytest
+from support.cli import ROOT
+
+RELEASED = ROOT / "tests/released"
+
+
+def name_of(path):
+    return str(path.relative_to(RELEASED))
+
+
+@pytest.mark.parametrize("stack", sorted(RELEASED.glob("*/*.toml")), ids=name_of)
+def test_a_stack_file_still_matches_its_lock_and_gives_its_pins(stackpin, stack):
+    shutil.copytree(stack.parent, stackpin.folder, dirs_exist_ok=True)
+    stackpin("lock", stack.name, "--check")
+
+    lock = json.loads(stack.with_suffix(".lock.json").read_text())
+    for cell, pins in lock.get("cells", {"": lock}).items():
+        wheels = [lock["shared"][key] for key in pins["packages"]] if cell else pins["packages"]
+        argument = f"{stack.name}#{cell}" if cell else stack.name
+        exported = stackpin("export", argument, "--platform=linux/amd64").stdout
+        assert wheels
+        for wheel in wheels:
+            assert wheel["sha256"] in exported
+
+
+@pytest.mark.parametrize("report", sorted(RELEASED.glob("*/node.json")), ids=name_of)
+def test_a_host_report_is_still_judged(stackpin, report):
+    assert "the cluster is OK" in stackpin("cluster", "judge", report, "--gpus=1").stdout
