@@ -125,15 +125,15 @@ class BaseReader {
         facts.glibcxx = std::max(facts.glibcxx, newest_glibc_version(*node->library));
       }
     }
-    if (facts.glibc < Version{2, 17}) {
+    if (facts.glibc < Version{2, 17} || facts.glibc.part(0) != 2) {
       throw Error(Exit::no, "the base has no glibc from 2.17 on, which wheels need",
                   "use a base such as Debian or Ubuntu; Alpine has musl");
     }
     // A release of glibc that adds no symbol defines no version of its own.
     if (m_content.debian.contains("libc6")) {
-      facts.glibc = std::max(
-          facts.glibc,
-          Version::parse_prefix(m_content.debian["libc6"]).value_or(Version()).minor_series());
+      const Version packaged = Version::parse_prefix(m_content.debian["libc6"]).value_or(Version());
+      facts.glibc =
+          std::max(facts.glibc, packaged.part(0) == 2 ? packaged.minor_series() : Version());
     }
   }
 

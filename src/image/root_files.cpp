@@ -151,9 +151,12 @@ Folders RootFiles::folders() const {
   // A data set, rather than a place to copy to.
   constexpr std::size_t most_siblings = 256;
   const auto parent_of = [](const std::string& path) { return path.substr(0, path.rfind('/')); };
-  const auto is_listed = [](const std::string& path) {
-    return depth_of(path) <= folder_depth && is_utf8(path) && printable(path) == path &&
+  const auto fits_a_lock = [](const std::string& path) {
+    return is_utf8(path) && printable(path) == path &&
            path.find_first_of("\n\t") == std::string::npos;
+  };
+  const auto is_listed = [&](const std::string& path) {
+    return depth_of(path) <= folder_depth && fits_a_lock(path);
   };
   std::map<std::string, std::size_t> children;
   for (const auto& [path, folder] : m_folders) {
@@ -166,7 +169,8 @@ Folders RootFiles::folders() const {
     }
   }
   for (const auto& [path, node] : m_nodes) {
-    if (!node.target.empty() && is_listed(path) && m_folders.contains(resolve(path))) {
+    if (!node.target.empty() && is_listed(path) && m_folders.contains(resolve(path)) &&
+        fits_a_lock(resolve(path))) {
       top[path] = {.link = resolve(path)};
     }
   }

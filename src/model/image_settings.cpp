@@ -23,8 +23,8 @@ bool is_within(const std::string& path, const std::string& folder) {
 }  // namespace
 
 Owner Owner::parse(std::string_view text) {
-  // The most that a tar header holds.
-  constexpr std::uint64_t largest_id = 07777777;
+  // Directory services and OpenShift give numbers of ten digits.
+  constexpr std::uint64_t largest_id = UINT32_MAX;
   const Strings parts = split(text, ':');
   const std::uint64_t user = parse_unsigned(parts.front()).value_or(largest_id + 1);
   const std::uint64_t group = parse_unsigned(parts.back()).value_or(largest_id + 1);

@@ -120,7 +120,7 @@ def owners(path):
 
 def test_a_copy_leaves_the_folders_below_it_as_they_are(stackpin, tmp_path):
     folders = {
-        "home/user": Folder(0o750, 1000),
+        "home/user": Folder(0o750, 1000670000),
         "scratch": Folder(0o1777),
         "etc/ssl/certs": Folder(),
         "data": Link("scratch"),
@@ -144,7 +144,7 @@ def test_a_copy_leaves_the_folders_below_it_as_they_are(stackpin, tmp_path):
         -5:
     ]
     plain, file = (0o755, 0), (0o644, 0)
-    assert layers[0] == {"home": plain, "home/user": (0o750, 1000), "home/user/a.txt": file}
+    assert layers[0] == {"home": plain, "home/user": (0o750, 1000670000), "home/user/a.txt": file}
     assert layers[1]["etc/ssl/certs/a.txt"] == file
     assert layers[2] == {
         **{"usr": plain, "usr/lib": plain, "usr/lib/b.so": (0o644, 5)},

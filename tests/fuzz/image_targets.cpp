@@ -17,7 +17,7 @@
 namespace stackpin::fuzz {
 namespace {
 
-/// Each entry is a letter for its type, its path, a newline, and its content or what it links to.
+/// Each entry is a letter for its type, its path, a newline, and its content, owner or link.
 /// Paths that are absolute start at `root`.
 std::string tar_of(const Strings& entries, const std::string& root = "") {
   const auto below_root = [&](const std::string& path) {
@@ -35,6 +35,9 @@ std::string tar_of(const Strings& entries, const std::string& root = "") {
     TarEntry entry = {below_root(text.substr(1, end - 1)), static_cast<TarEntry::Type>(type)};
     if (entry.type == TarEntry::Type::symlink || entry.type == TarEntry::Type::hardlink) {
       entry.link = below_root(text.substr(end + 1));
+    }
+    if (entry.type == TarEntry::Type::folder) {
+      entry.owner = static_cast<std::uint32_t>(parse_unsigned(text.substr(end + 1)).value_or(0));
     }
     writer.add(entry, entry.type == TarEntry::Type::file ? text.substr(end + 1) : "");
   }

@@ -106,7 +106,7 @@ def images():
     base = entries(
         "PATH=/bin\nLD_LIBRARY_PATH=/a:/b\nCUDA_VERSION=12.9.1\nPYTHON_VERSION=3.13.2",
         *system,
-        "dusr/bin\n",
+        "dusr/bin\n1000670000",
         file("usr/bin/python3.13"),
         "husr/bin/python3\nusr/bin/python3.13",
         file("usr/lib/python3.13/asyncio/__init__.py"),
@@ -125,7 +125,7 @@ def images():
         f"l{site}/other/b.so\n../demo/a.so",
     )
     return {
-        "base": [base],
+        "base": [base, base.replace(b"GLIBC_2", b"GLIBC_3"), base.replace(b": 2.10", b": 7.10")],
         "environment": [environment],
         "source-archive": [
             entries("dp\n", file("p/setup.py", "a"), "lp/link\nsetup.py", "hp/same\np/setup.py"),
