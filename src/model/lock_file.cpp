@@ -76,7 +76,7 @@ LockedPackage package_from_json(const Json& json) {
   require_valid(wheel && wheel->name == name,
                 fmt::format("'{}' is not a wheel of {}", package.file, name));
   // File names may spell a version in other ways, but never with other leading numbers.
-  require_valid(is_word(package.version, ".+!") && wheel &&
+  require_valid(is_word(package.version, "._+!") && wheel &&
                     release_of(package.version) == release_of(wheel->version),
                 fmt::format("'{}' is not version {} of {}", package.file, package.version, name));
   require_valid(is_sha256_hex(package.sha256), fmt::format("the sha256 of {} is malformed", name));

@@ -21,10 +21,12 @@ namespace {
 
 std::string inputs_of(const Lock& lock, const std::string& name, const Source& source) {
   const Stack& stack = lock.stack;
-  std::string inputs =
-      fmt::format("built wheel 2\n{} {} {}\n{} {} {}\n{}", name, source.pin,
-                  source.option("subdirectory"), stack.python.str(), stack.platform.name,
-                  lock.base ? lock.base->id : stack.base, join(stack.system, " "));
+  // A version may come from the tag that names a commit, and a build's torch from the indexes.
+  std::string inputs = fmt::format(
+      "built wheel 3\n{} {} {} {}\n{} {} {}\n{}\n{}{}", name, source.pin,
+      source.kind == Source::Kind::git ? source.revision() : "", source.option("subdirectory"),
+      stack.python.str(), stack.platform.name, lock.base ? lock.base->id : stack.base,
+      join(stack.indexes, " "), join(stack.system, " "), format_versions(lock.system));
   for (const CondaPackage& package : lock.conda) {
     inputs += "\n" + package.sha256;
   }
@@ -34,6 +36,11 @@ std::string inputs_of(const Lock& lock, const std::string& name, const Source& s
 /// Only the stack's limits on what the build used count, so moving another pin builds nothing.
 std::string with_limits(const std::string& inputs, const Stack& stack, const Strings& tools) {
   return inputs + "\nwithin " + join(limits_on(tools, stack), "\n");
+}
+
+/// For a lock that names its build's tools. Another build of the source may have had others.
+std::string with_wish(const std::string& inputs, const Source& source) {
+  return inputs + "\nwished for" + format_versions(source.built_with);
 }
 
 bool has_code_to_compile(const fs::path& folder) {
@@ -132,8 +139,8 @@ std::optional<LockedPackage> recall_wheel(const Lock& lock, const std::string& n
   try {
     const std::string inputs = inputs_of(lock, name, source);
     const Strings tools = split_words(cache.read_record(inputs).value_or(""));
-    const OrderedJson json =
-        OrderedJson::parse(cache.read_record(with_limits(inputs, lock.stack, tools)).value_or(""));
+    const std::string key = with_wish(with_limits(inputs, lock.stack, tools), source);
+    const OrderedJson json = OrderedJson::parse(cache.read_record(key).value_or(""));
     LockedPackage package = {
         name,
         json.at("version"),
@@ -181,7 +188,10 @@ LockedPackage make_wheel(const Lock& lock, const std::string& name, const Source
     Strings tools;
     std::ranges::transform(built.tools, std::back_inserter(tools),
                            [](const auto& tool) { return tool.first; });
-    cache.write_record(with_limits(inputs, lock.stack, tools), package_to_json(package).dump());
+    for (const Source& asker : {Source(), source, pinned}) {
+      cache.write_record(with_wish(with_limits(inputs, lock.stack, tools), asker),
+                         package_to_json(package).dump());
+    }
     cache.write_record(inputs, join(tools, " "));
     return package;
   } catch (const Error& error) {

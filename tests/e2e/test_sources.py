@@ -130,6 +130,33 @@ def test_a_git_branch_is_pinned_to_its_commit(stackpin, tmp_path):
     assert "not a wheel of other" in stackpin(*LOCK, status=2).stderr
 
 
+def test_a_commit_is_built_again_under_its_tag_and_for_another_index(
+    stackpin, index, builds, tmp_path
+):
+    write_project(tmp_path / "tool", "tool")
+    commit(tmp_path / "tool")
+    run("git", "-C", tmp_path / "tool", "tag", "v1")
+    cases = [("main", []), ("v1", []), ("v1", [index.url])]
+    for count, (revision, indexes) in enumerate(cases, 1):
+        stackpin.write_stack([f"tool @ git+file://{tmp_path}/tool@{revision}"], indexes=indexes)
+        stackpin(*LOCK, "--upgrade")
+        assert len(builds()) == count
+
+
+def test_a_wheel_built_with_other_tools_than_the_locks_is_not_taken(stackpin, index, tmp_path):
+    write_project(stackpin.folder / "ext", "ext", text="built = NOW")
+    (stackpin.folder / "ext/pyproject.toml").write_text(PYPROJECT.replace("[]", '["torch"]'))
+    stackpin.write_stack(["ext @ ./ext"])
+    own_cache = stackpin.cache
+    for version, stackpin.cache in [("1.0", own_cache), ("2.0", tmp_path / "colleague")]:
+        index.add("torch", version)
+        stackpin(*LOCK, "--upgrade")
+    assert stackpin.pins("source")["ext"]["built_with"] == {"torch": "2.0"}
+    stackpin.cache = own_cache
+    assert "building a wheel of ext" in stackpin(*BUILD).stderr
+    assert "building a wheel of ext" not in stackpin(*BUILD).stderr
+
+
 def test_one_source_may_ask_for_another(stackpin, tmp_path):
     write_project(tmp_path / "inner", "inner")
     commit(tmp_path / "inner")
@@ -141,7 +168,7 @@ def test_one_source_may_ask_for_another(stackpin, tmp_path):
 
 
 def test_a_changed_local_file_is_drift(stackpin, tmp_path):
-    file, content = make_wheel("local", "1.0+mine")
+    file, content = make_wheel("local", "1.0+my_own")
     (stackpin.folder / file).write_bytes(content)
     write_project(stackpin.folder, "app", text="first")
 
@@ -151,7 +178,7 @@ def test_a_changed_local_file_is_drift(stackpin, tmp_path):
 
     (stackpin.folder / "module.py").write_text("second")
     assert "has changed since app" in stackpin(*BUILD, status=1).stderr
-    (stackpin.folder / file).write_bytes(make_wheel("local", "1.0+mine", {"local.py": "new"})[1])
+    (stackpin.folder / file).write_bytes(make_wheel("local", "1.0+my_own", {"local.py": "new"})[1])
     assert "has changed since local" in stackpin(*LOCK, "--check", status=1).stdout
     stackpin(*LOCK)
     assert installed(stackpin, tmp_path, "local.py") == "new"
