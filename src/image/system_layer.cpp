@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "image/base_facts.hpp"
 #include "image/base_image.hpp"
 #include "image/layer_writer.hpp"
 #include "image/mmdebstrap.hpp"
@@ -101,6 +102,10 @@ Layer system_layer(const Base& base, const Stack& stack, const PackageVersions& 
   }
   Layer layer =
       repack(save_from_engine(engine, after.name(), cache).layers().back(), started, stack, cache);
+  // apt leaves dpkg's list alone if the base provides each package under another name.
+  if (layer.packages.empty()) {
+    layer.packages = inspect_base(base, stack.python, cache).debian;
+  }
   remember_layer(cache, inputs_of(base, stack, layer.packages), layer);
   if (layer.packages != locked) {
     remember_layer(cache, as_served, layer);

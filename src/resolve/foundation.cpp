@@ -54,7 +54,8 @@ void pin_image(Lock& lock, const Lock& kept, const LockOptions& options, bool ma
   try {
     read_base(lock, options.engine, Cache::open_default());
   } catch (const Error& error) {
-    if (!may_go_unread || !contains(error.what(), unreachable_registry)) {
+    // A parent's pin would stay, and say that no system package is needed.
+    if (!may_go_unread || lock.base || !contains(error.what(), unreachable_registry)) {
       throw;
     }
     findings.push_back(

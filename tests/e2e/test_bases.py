@@ -150,6 +150,12 @@ def test_a_registry_that_cannot_be_reached_leaves_the_base_unpinned(stackpin, ba
     stackpin(*LOCK, "--upgrade", status=3)
     assert "base" in stackpin.lock()
 
+    # Nor does a parent's stand for a base with more system packages.
+    (stackpin.folder / "app.toml").write_text(
+        'name = "a"\nextends = "stack.toml"\nsystem = ["git"]'
+    )
+    stackpin("lock", "app.toml", status=3, env={"STACKPIN_CACHE_DIR": stackpin.folder / "new"})
+
 
 @pytest.mark.usefixtures("base")
 @pytest.mark.parametrize(
