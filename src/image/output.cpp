@@ -184,6 +184,10 @@ Output Output::parse(std::string_view text) {
                 "write oci:DIR for an OCI layout, or tar:FILE for an archive");
   }
   const fs::path path = expand_home(text.substr(4));
+  if (std::error_code cause; !fs::exists(path, cause) && cause) {
+    throw Error(Exit::bad_input, fmt::format("cannot write {}: {}", path.string(), cause.message()),
+                "choose another place for the image");
+  }
   const bool can_take_image =
       is_layout ? fs::is_directory(path) && is_layout_or_empty(path) : fs::is_regular_file(path);
   if (!can_take_image && (fs::exists(path) || (!is_layout && !path.has_filename()))) {

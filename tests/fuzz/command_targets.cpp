@@ -51,9 +51,13 @@ void tags(const std::string& input) {
   }
 }
 
-void output(const std::string& text) {
-  Output::parse(text.substr(0, 4) + (sandbox() / "out").string() +
-                replace_all(text.substr(std::min<std::size_t>(4, text.size())), "..", ""));
+/// Its path stays in the sandbox.
+void output(const std::string& input) {
+  const Strings parts = parts_of(input, 2);
+  refuse_unless(parts[0].size() == 4);
+  const Output place =
+      Output::parse(parts[0] + (sandbox() / "out").string() + replace_all(parts[1], "..", ""));
+  require(parts[0].starts_with(place.format == Output::Format::oci ? "oci:" : "tar:"));
 }
 
 }  // namespace

@@ -179,6 +179,6 @@ COMMANDS = {
         "slurm ./b.sif --cpu-ranks 2 --runtime apptainer --env A='b'",
     ),
     "tags": [("registry.example/demo", "demo:py{matrix.python}-{matrix.cell}")],
-    "output": ["oci:/layout", "tar:/a/image.tar"],
+    "output": [("oci:", "/layout"), ("tar:", "/a/image.tar"), ("oci:", "a" * 300)],
     "date": ["2024-02-29"],
 }
