@@ -9,32 +9,10 @@
 #include "smoke/smoke_test.hpp"
 #include "workflow/image_names.hpp"
 #include "workflow/locking.hpp"
+#include "workflow/stale_image.hpp"
 
 namespace stackpin {
 namespace {
-
-/// Otherwise an old image, or another cell's, would pass in a stack's name.
-bool is_of_another_stack(const std::optional<Lock>& of_image, const Stack& stack,
-                         const std::optional<Lock>& lock) {
-  if (!of_image) {
-    return lock.has_value();
-  }
-  const Stack& built = of_image->stack;
-  // These may change with no new build, or are the build's own choice.
-  Stack wanted = stack.for_platform(built.platform);
-  wanted.name = built.name;
-  wanted.tag = built.tag;
-  wanted.mode = built.mode;
-  wanted.indexes = built.indexes;
-  wanted.waivers = built.waivers;
-  wanted.tests = built.tests;
-  if (!describe_changes(built, wanted).empty()) {
-    return true;
-  }
-  return lock && std::ranges::none_of(lock->by_platform(), [&](const Lock& part) {
-           return digest_of_pins(part) == digest_of_pins(*of_image);
-         });
-}
 
 class TestCommand : public Subcommand {
  public:
@@ -72,7 +50,7 @@ class TestCommand : public Subcommand {
                                            : std::nullopt;
           SmokeResult result = test(image, source, part.timings);
           if (!image.empty() && (names_stack || !source.cell.name.empty()) &&
-              is_of_another_stack(result.lock, source.stack, lock)) {
+              is_stale(result.lock, source.stack, lock)) {
             result.findings.push_back(
                 {"stale-image", Severity::error, "",
                  fmt::format("{} was not built from {} as it is now", image, source.argument),

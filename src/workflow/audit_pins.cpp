@@ -39,14 +39,22 @@ class PinReader {
         (platform != source.stack.platform &&
          std::ranges::count(source.stack.more_platforms, platform) == 0)) {
       lock = resolve(source, std::nullopt);
-    } else if (!lock || !check_lock(source, lock).empty()) {
+    } else if (!lock || !drift(*lock, source.stack).empty() ||
+               (source.parent && !check_lock(source, lock).empty())) {
       warn(
           fmt::format("{} has no lock that matches it, so this audits versions that were not "
                       "chosen for its target",
                       source.argument));
       lock = resolve(source, lock);
     }
-    return from_platform_of(*lock);
+    AuditSubject subject = from_platform_of(*lock);
+    for (const std::string& change :
+         changed_local_files(*lock, source.stack.folder, AbsentFile::is_unchanged)) {
+      subject.linkage.push_back({"unknown", Severity::warning, "",
+                                 change + ", and was not read again",
+                                 fmt::format("run `stackpin lock {}`", source.file_argument())});
+    }
+    return subject;
   }
 
   AuditSubject from_requirements(const std::string& path) {

@@ -48,24 +48,6 @@ Strings changed_pins(const Lock& before, const Lock& now) {
   return changes;
 }
 
-Strings changed_local_files(const Lock& lock, const fs::path& root) {
-  Strings reasons;
-  for (const LockedPackage& package : lock.packages) {
-    if (const auto& source = package.source;
-        source && source->kind == Source::Kind::path && pin_of_path(*source, root) != source->pin) {
-      reasons.push_back(
-          fmt::format("{} has changed since {} was locked", source->location, package.name));
-    }
-  }
-  if (lock.fabric && lock.stack.fabric) {
-    const Source plugin = Source::parse(lock.stack.fabric->plugin);
-    if (plugin.kind == Source::Kind::path && pin_of_path(plugin, root) != lock.fabric->sha256) {
-      reasons.push_back(plugin.location + " has changed since it was locked");
-    }
-  }
-  return reasons;
-}
-
 Strings changes_between(const Lock& previous, const Lock& lock) {
   if (previous.others.empty() && lock.others.empty()) {
     return changed_pins(previous, lock);
@@ -175,10 +157,32 @@ bool Locker::save() {
   return !m_unsaved.empty() && m_store->save(std::exchange(m_unsaved, {}));
 }
 
+Strings changed_local_files(const Lock& lock, const fs::path& root, AbsentFile absent) {
+  const auto has_changed = [&](const Source& source, const std::string& pin) {
+    return source.kind == Source::Kind::path &&
+           (absent == AbsentFile::is_an_error || fs::exists(root / source.location)) &&
+           pin_of_path(source, root) != pin;
+  };
+  Strings reasons;
+  for (const LockedPackage& package : lock.packages) {
+    if (const auto& source = package.source; source && has_changed(*source, source->pin)) {
+      reasons.push_back(
+          fmt::format("{} has changed since {} was locked", source->location, package.name));
+    }
+  }
+  if (lock.fabric && lock.stack.fabric) {
+    const Source plugin = Source::parse(lock.stack.fabric->plugin);
+    if (has_changed(plugin, lock.fabric->sha256)) {
+      reasons.push_back(plugin.location + " has changed since it was locked");
+    }
+  }
+  return reasons;
+}
+
 std::vector<Finding> check_lock(const StackSource& source, const std::optional<Lock>& lock) {
   Strings reasons = lock ? drift(*lock, source.stack) : Strings{describe_absence(source)};
   if (lock && reasons.empty()) {
-    reasons = changed_local_files(*lock, source.stack.folder);
+    reasons = changed_local_files(*lock, source.stack.folder, AbsentFile::is_an_error);
   }
   // A shipped parent's pins move with each stackpin, and an upgrade must not undo a user's lock.
   if (lock && reasons.empty() && source.parent && !source.parent->shipped_lock) {

@@ -49,6 +49,11 @@ class Locker {
 /// The options, with what make_lock() needs to know of the stack's parent.
 LockOptions with_parent(LockOptions options, const StackSource& source);
 
+enum class AbsentFile : std::uint8_t { is_an_error, is_unchanged };
+
+/// A sentence for each file or folder below `root` that is no longer what was locked.
+Strings changed_local_files(const Lock& lock, const fs::path& root, AbsentFile absent);
+
 /// An error finding for each way in which `lock` is not the stack's, or is missing. Offline.
 std::vector<Finding> check_lock(const StackSource& source, const std::optional<Lock>& lock);
 

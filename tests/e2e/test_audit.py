@@ -48,7 +48,7 @@ def warning(code):
     return [("warning", code)]
 
 
-def test_a_local_wheel_that_was_rebuilt_is_not_judged_by_its_old_facts(stackpin):
+def test_a_local_wheel_that_was_rebuilt_is_unknown(stackpin):
     def build(code):
         name, content = make_wheel("own", files={"own/k.so": cuda_library(code)})
         (stackpin.folder / name).write_bytes(content)
@@ -58,7 +58,9 @@ def test_a_local_wheel_that_was_rebuilt_is_not_judged_by_its_old_facts(stackpin)
     stackpin("lock", "stack.toml")
     audit(stackpin, "stack.toml")
     build("sm_70 sm_80")
-    assert "run `stackpin lock`" in stackpin("audit", "stack.toml", status=2).stderr
+    assert "has changed" in messages(audit(stackpin, "stack.toml", expect=warning("unknown")))
+    (stackpin.folder / build(WIDE)).unlink()
+    audit(stackpin, "stack.toml")
 
 
 def row(report):
