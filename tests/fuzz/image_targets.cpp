@@ -20,6 +20,10 @@ namespace {
 /// Each entry is a letter for its type, its path, a newline, and its content, owner or link.
 /// Paths that are absolute start at `root`.
 std::string tar_of(const Strings& entries, const std::string& root = "") {
+  static const std::map<char, TarEntry::Type> types = {{'f', TarEntry::Type::file},
+                                                       {'d', TarEntry::Type::folder},
+                                                       {'l', TarEntry::Type::symlink},
+                                                       {'h', TarEntry::Type::hardlink}};
   const auto below_root = [&](const std::string& path) {
     refuse_unless(!path.empty() && path.find('\0') == std::string::npos);
     return path.starts_with('/') ? root + path : path;
@@ -29,10 +33,8 @@ std::string tar_of(const Strings& entries, const std::string& root = "") {
   for (const std::string& text : entries) {
     const std::size_t end = text.find('\n');
     refuse_unless(end != std::string::npos && end > 0);
-    // In the order of TarEntry::Type.
-    const std::size_t type = std::string_view("fdlh").find(text[0]);
-    refuse_unless(type != std::string::npos);
-    TarEntry entry = {below_root(text.substr(1, end - 1)), static_cast<TarEntry::Type>(type)};
+    refuse_unless(types.contains(text[0]));
+    TarEntry entry = {below_root(text.substr(1, end - 1)), types.at(text[0])};
     if (entry.type == TarEntry::Type::symlink || entry.type == TarEntry::Type::hardlink) {
       entry.link = below_root(text.substr(end + 1));
     }
