@@ -21,7 +21,7 @@ GUIDES = {
 # A page's first command that needs the real index or an engine. The default tests stop before it.
 ONLINE_FROM = {
     "README.md": "stackpin lock stack.toml",
-    "guide-image.md": "stackpin lock stack.toml",
+    "guide-image.md": "stackpin lock stack.toml --as-of 2026-12-15",
 }
 
 # What a page shows and another test runs: that test's file, and the texts in it that do so.

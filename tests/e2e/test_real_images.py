@@ -203,8 +203,8 @@ def test_system_packages_go_through_the_engine_once(work, base_tag, new_tag, tmp
     for variables in ({}, no_engine):
         work(*BUILD, "--base", "tar:base.tar", env=variables)
 
-    # The base's mawk provides it, so apt has nothing to do.
-    lock(work, [], base=f"engine:{base_tag}", system=["awk"])
+    # The base's libgcc-s1 provides it, so apt has nothing to do.
+    lock(work, [], base=f"engine:{base_tag}", system=["libgcc1"])
     work(*BUILD, "--frozen", env=no_engine)
 
     work.write_stack([], base=f"engine:{base_tag}", system=["no-such-package"])
