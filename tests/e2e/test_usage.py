@@ -50,6 +50,7 @@ def test_init_reads_a_requirements_file_from_powershell(stackpin, index):
         (["lock", "jax-cpu", "--check", "--upgrade"], "--check is offline"),
         (["lock", "jax-cpu", "--as-of", "2025-02-30"], "is not a date"),
         (["lock", "jax-cpu", "--as-of", "2025-257-01"], "is not a date"),
+        (["audit", "a" * 300], "is too long"),
         (["lock", "jax-cpu", "-P", "jaxlbi"], "did you mean 'jaxlib'?"),
         (["init", "jax-cuda"], "did you mean 'jax-cuda12'?"),
         (["build", "jax-cpu", "--engine", "dokcer"], "did you mean 'docker'?"),

@@ -5,6 +5,7 @@
 
 #include "sandbox.hpp"
 #include "util/error.hpp"
+#include "util/file.hpp"
 #include "util/text.hpp"
 
 namespace stackpin::fuzz {
@@ -34,6 +35,10 @@ std::string feed(const Parsers& target, std::string_view input) {
   } catch (const Error& error) {
     std::fprintf(stderr, "refused: %s\n", error.what());
     require(error.status() != Exit::yes);
+    return "";
+  } catch (const fs::filesystem_error& error) {
+    // main() makes bad input of this one.
+    require(error.code() == std::errc::filename_too_long);
     return "";
   }
   return parser->first;
