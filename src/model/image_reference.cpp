@@ -55,7 +55,8 @@ ImageReference ImageReference::parse(std::string_view text) {
             "a tag is up to 128 letters, digits, dots, dashes and underscores");
   }
   reference.repository = rest;
-  require(rest.size() <= 255 && std::ranges::all_of(split(rest, '/'), is_repository_component),
+  require(reference.path().size() <= 255 &&
+              std::ranges::all_of(split(rest, '/'), is_repository_component),
           "write a name in lower case, such as team/image:tag");
   return reference;
 }
