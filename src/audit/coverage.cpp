@@ -107,6 +107,17 @@ bool has_unknown_image(const Group& group) {
   return std::ranges::find(group.images, Kind::other, &GpuImage::kind) != group.images.end();
 }
 
+/// NVIDIA's wheels for CUDA 13 install under nvidia/cu13. Nothing else tells it of cuFFT, which
+/// links the runtime statically and carries the PTX of CUDA 11.
+unsigned cuda_of(const GpuLibrary& library) {
+  constexpr std::string_view folder = "nvidia/cu";
+  if (!matches("nvidia/cu1[0-9]/*", library.path)) {
+    return library.cuda;
+  }
+  return std::max(library.cuda,
+                  static_cast<unsigned>(std::stoul(library.path.substr(folder.size()))));
+}
+
 }  // namespace
 
 Coverage cover(const GpuLibrary& library, const Gpu& gpu) {
@@ -133,8 +144,8 @@ Coverage cover(const GpuLibrary& library, const Gpu& gpu) {
     core_ways = {std::ranges::min(core_ways, {}, &Way::cost)};
     core_has_gap = false;
   }
-  if (library.cuda != 0 && !gpu.is_amd()) {
-    coverage.driver = {driver_for_cuda(library.cuda), DriverNeed::Cause::cuda, library.cuda};
+  if (const unsigned cuda = cuda_of(library); cuda != 0 && !gpu.is_amd()) {
+    coverage.driver = {driver_for_cuda(cuda), DriverNeed::Cause::cuda, cuda};
   }
   for (const Way& way : core_ways) {
     raise(coverage.driver, way.driver);

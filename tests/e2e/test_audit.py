@@ -170,6 +170,16 @@ def test_drivers(stackpin, images, cudart, driver, code, oldest):
     assert report["oldest_driver"] == oldest
 
 
+def test_nvidias_folder_tells_the_cuda_of_a_library_that_does_not(stackpin, index):
+    content = cuda_library(WIDE)
+    index.add("nvidia-cufft", files={"nvidia/cu13/lib/libcufft.so.12": content})
+    index.add("other", files={"other/cu13/libk.so": content})
+    target = ["--gpu=H100", "--driver=550"]
+    report = audit_set(stackpin, ["nvidia-cufft"], *target, expect=error("driver-too-old"))
+    assert (row(report), report["oldest_driver"]) == ({"H100": "none"}, "580")
+    audit_set(stackpin, ["other"], *target)
+
+
 def test_a_driver_must_know_the_gpu(stackpin):
     content = cuda_library("sm_70 sm_100")
     audit_library(stackpin, content, "--gpu=B200", "--driver=550", expect=error("driver-too-old"))
