@@ -115,6 +115,16 @@ def test_fbgemm_is_paired_with_its_torch(stackpin, index, packages, driver, fbge
     assert [name for name, _ in index.downloads if "fbgemm_gpu-1.7.0" in name] == []
 
 
+def test_a_jax_that_breaks_flax_is_passed_over_until_flax_catches_up(stackpin, index):
+    for release in ("jax 0.12.1", "jax 0.12.2", "flax 0.12.10", "flax 0.12.12"):
+        index.add(*release.split())
+    assert "flax.nnx" in passed_over(lock(stackpin, ["jax", "flax"], ""))[0]
+    assert stackpin.pins() == {"flax": "0.12.12", "jax": "0.12.1"}
+    index.add("flax", "0.12.13")
+    stackpin("lock", "stack.toml", "--upgrade")
+    assert stackpin.pins() == {"flax": "0.12.13", "jax": "0.12.2"}
+
+
 def test_a_pair_that_does_not_link_is_mended_from_either_side(stackpin, index):
     for version in ("1", "2"):
         core = library(f"void f{version}() {{}}", "libcore.so")
