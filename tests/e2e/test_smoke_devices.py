@@ -151,6 +151,22 @@ for name in ("cuda", "rocm", "gpu", "tpu", "cpu"):
     assert with_mock_frameworks(source) == ["gpu", "gpu", "gpu", "tpu", "cpu"]
 
 
+def test_the_report_of_a_newer_probe_is_not_believed(stackpin, environment):
+    environment.add("healthy")
+    source = """
+import json
+loads = json.loads
+def as_if_newer(text, **options):
+    value = loads(text, **options)
+    return {**value, "schema": 2} if isinstance(value, dict) and "checks" in value else value
+json.loads = as_if_newer
+"""
+    with sabotage.in_environment(environment, source):
+        arguments = ["test", "--env", environment, "--device=gpu"]
+        report = stackpin.json(*arguments, status=1, env=WITH_A_GPU)
+    assert "of a newer stackpin" in details(report, "fail")["probe"]
+
+
 def test_a_faulty_gpu_fails_the_run_and_the_rest_still_runs(stackpin, environment):
     environment.add("healthy")
     env = {**WITH_A_GPU, "STANDIN_GPUS": 2, "STANDIN_FAULTS": "flip@1"}

@@ -16,7 +16,8 @@ def test_a_requirements_file_may_be_a_pipe(stackpin, index):
     assert [package["name"] for package in report["packages"]] == ["alpha"]
 
 
-def test_a_page_of_links_gives_its_builds(stackpin, index, monkeypatch):
+@pytest.mark.parametrize("has_hash", [True, False])
+def test_a_page_of_links_gives_its_builds(stackpin, index, monkeypatch, has_hash):
     index.add("torch", "2.0")
     with Index() as other:
         wheel = other.add("torch", "2.0+cu118")
@@ -27,7 +28,8 @@ def test_a_page_of_links_gives_its_builds(stackpin, index, monkeypatch):
             if not self.path.endswith(".html"):
                 return serve(self)
             file = other.listing("torch")[0]
-            page = f'<a href="{file["url"]}#sha256={file["hashes"]["sha256"]}">{wheel}</a>'
+            fragment = f"#sha256={file['hashes']['sha256']}" if has_hash else ""
+            page = f'<a href="{file["url"]}{fragment}">{wheel}</a>'
             self.start(200, len(page), {"Content-Type": "text/html"})
             return self.wfile.write(page.encode())
 
