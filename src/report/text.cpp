@@ -8,14 +8,25 @@
 namespace stackpin {
 namespace {
 
-std::string format_checks(const std::vector<Check>& checks) {
+/// The probe tells a failure twice: as its check's detail, and as a finding with a hint.
+bool is_told_as_a_finding(const Check& check, const std::vector<Finding>& findings) {
+  const std::string ending = ": " + check.detail;
+  return std::ranges::any_of(
+      findings, [&](const Finding& finding) { return finding.message.ends_with(ending); });
+}
+
+std::string format_checks(const std::vector<Check>& checks, const std::vector<Finding>& findings) {
   std::vector<Strings> rows;
   for (const Check& check : checks) {
-    // A failure's detail is long, so it goes under its row.
     const bool failed = check.status == CheckStatus::fail;
+    std::string detail = check.detail;
+    if (failed) {
+      // A failure's detail is long, so it goes under its row.
+      detail = is_told_as_a_finding(check, findings) ? "see below" : "\n" + check.detail;
+    }
     rows.push_back({failed ? "FAIL" : name_of(check.status), check.name,
                     check.device.empty() ? "-" : check.device,
-                    fmt::format("{:4.1f} s", check.seconds), (failed ? "\n" : "") + check.detail});
+                    fmt::format("{:4.1f} s", check.seconds), detail});
   }
   return format_table(rows);
 }
@@ -112,7 +123,7 @@ std::string format_text(const Report& report, std::size_t width) {
   }
   return printable(format_architectures(report.architectures.value_or(ArchitectureCounts())) +
                    format_grid(report.grid.value_or(Grid()), width) +
-                   format_checks(report.checks.value_or(std::vector<Check>())) +
+                   format_checks(report.checks.value_or(std::vector<Check>()), report.findings) +
                    format_findings(report.findings) + report.summary);
 }
 

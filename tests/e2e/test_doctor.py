@@ -28,6 +28,12 @@ def test_doctor_reports_what_the_probe_does(stackpin, host):
     assert "which has 1 x H100 (sm_90) with driver 570.86.15, is OK" in text
 
 
+def test_a_failure_is_told_once(stackpin, host):
+    text = stackpin("doctor", host.option, env=driver("wrong-gemm_fp32"), status=1).stdout
+    assert "FAIL  gemm-fp32" in text
+    assert text.count("the product is wrong") == 1
+
+
 def test_a_stack_is_judged_for_this_host_and_not_for_its_target(stackpin, host):
     def doctor(status, **settings):
         arguments = ("doctor", "jax-cuda12", host.option)
