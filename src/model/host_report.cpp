@@ -17,7 +17,7 @@ using Json = OrderedJson;
 constexpr const char* how_to_make = "write one on that host with `stackpin doctor --json > FILE`";
 
 std::string text_or_empty(const Json& object, const char* key) {
-  return object.contains(key) && !object[key].is_null() ? object[key].get<std::string>() : "";
+  return object.contains(key) && !object[key].is_null() ? text_at(object, key) : "";
 }
 
 Json list(const Json& object, const char* key) {
@@ -30,14 +30,14 @@ Host host_from_json(const Json& json) {
   Host host = {.name = text_or_empty(json, "name"),
                .machine = text_or_empty(json, "machine"),
                .tpus = list(json, "tpus").size(),
-               .nvidia_gpus_on_bus = json.value("nvidia_gpus_on_bus", 0U),
+               .nvidia_gpus_on_bus = value_or(json, "nvidia_gpus_on_bus", 0U),
                .json = json.dump()};
   for (const Json& gpu : list(json, "gpus")) {
     // A driver in trouble may list a GPU, and not say what it is.
     if (gpu.at("capability").is_null()) {
       continue;
     }
-    const std::string text = gpu.at("capability");
+    const std::string text = text_at(gpu, "capability");
     const Version capability = Version::parse(text).value_or(Version());
     require_valid(capability.size() == 2 && capability.part(0) > 0 && capability.part(0) < 100 &&
                       capability.part(1) < 10,
@@ -54,11 +54,11 @@ Host host_from_json(const Json& json) {
 }
 
 Check check_from_json(const Json& json) {
-  Check check = {.name = json.at("name"),
+  Check check = {.name = text_at(json, "name"),
                  .device = text_or_empty(json, "device"),
-                 .seconds = json.value("seconds", 0.0),
+                 .seconds = value_or(json, "seconds", 0.0),
                  .detail = text_or_empty(json, "detail"),
-                 .measurements = json.value("measurements", std::map<std::string, double>())};
+                 .measurements = value_or(json, "measurements", std::map<std::string, double>())};
   for (const CheckStatus status : {CheckStatus::pass, CheckStatus::skip}) {
     if (json.at("status") == name_of(status)) {
       check.status = status;
@@ -83,8 +83,8 @@ HostReport report_from_json(const Json& json) {
   require_valid(json.contains("host") && json["host"].is_object(), "it describes no host");
   HostReport report = {host_from_json(json["host"])};
   const Json timings = json.value("timings", Json::object());
-  for (const auto& [phase, seconds] : timings.items()) {
-    report.timings.emplace_back(phase, seconds.get<double>());
+  for (const auto& phase : timings.items()) {
+    report.timings.emplace_back(phase.key(), value_at<double>(timings, phase.key().c_str()));
   }
   std::ranges::transform(list(json, "checks"), std::back_inserter(report.checks), check_from_json);
   std::ranges::transform(list(json, "findings"), std::back_inserter(report.findings),

@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "model/json_reader.hpp"
 #include "util/embedded.hpp"
 #include "util/error.hpp"
 #include "util/sha256.hpp"
@@ -67,16 +66,16 @@ WheelFacts facts_from_json(const OrderedJson& json) {
   };
   WheelFacts facts;
   for (const auto& [path, entry] : section("gpu")) {
-    facts.gpu.push_back(
-        {path, entry.at("cuda"), entry.at("code"), entry.value("relocatable", false)});
+    facts.gpu.push_back({path, value_at<unsigned>(entry, "cuda"),
+                         value_at<CodeCounts>(entry, "code"),
+                         value_or(entry, "relocatable", false)});
   }
   for (const auto& [runtime, entry] : section("runtimes")) {
-    facts.runtimes[runtime] = {
-        Version::parse(entry.at("version").get<std::string>()).value_or(Version()),
-        entry.at("path")};
+    facts.runtimes[runtime] = {Version::parse(text_at(entry, "version")).value_or(Version()),
+                               text_at(entry, "path")};
   }
   for (const auto& [path, entry] : section("unreadable")) {
-    facts.unreadable.push_back({path, entry.at("cause"), entry.at("corrupt")});
+    facts.unreadable.push_back({path, text_at(entry, "cause"), value_at<bool>(entry, "corrupt")});
   }
   return facts;
 }
@@ -90,11 +89,10 @@ OrderedJson finding_to_json(const Finding& finding) {
 }
 
 Finding finding_from_json(const OrderedJson& json) {
-  Finding finding = {
-      .code = json.at("code"),
-      .package = json.at("package").is_null() ? "" : json.at("package").get<std::string>(),
-      .message = json.at("message"),
-      .hint = json.at("hint")};
+  Finding finding = {.code = text_at(json, "code"),
+                     .package = json.at("package").is_null() ? "" : text_at(json, "package"),
+                     .message = text_at(json, "message"),
+                     .hint = text_at(json, "hint")};
   for (const Severity severity : {Severity::warning, Severity::note}) {
     if (json.at("severity") == name_of(severity)) {
       finding.severity = severity;
@@ -152,13 +150,13 @@ BaseFacts base_from_json(const OrderedJson& json) {
                     .glibc = parse_glibc(text_at(json, "glibc")),
                     .glibcxx = Version::parse(text_at(json, "glibcxx")),
                     .libraries = array_at(json, "libraries"),
-                    .has_environment = json.at("has_environment"),
-                    .needs_system_layer = json.at("needs_system_layer"),
+                    .has_environment = value_at<bool>(json, "has_environment"),
+                    .needs_system_layer = value_at<bool>(json, "needs_system_layer"),
                     .user = parse_one_line(text_at(json, "user")),
-                    .has_entrypoint = json.at("has_entrypoint"),
+                    .has_entrypoint = value_at<bool>(json, "has_entrypoint"),
                     .cuda_requirement = text_at(json, "cuda_requirement"),
                     .driver_capabilities = parse_one_line(text_at(json, "driver_capabilities")),
-                    .frameworks = json.at("frameworks"),
+                    .frameworks = value_at<PackageVersions>(json, "frameworks"),
                     .folders = folders_from_json(json.at("folders"))};
   require_valid(is_digest(base.id) && (base.digest.empty() || is_digest(base.digest)),
                 "a digest of the base is malformed");

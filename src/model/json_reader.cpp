@@ -12,6 +12,10 @@ std::string cause_of(const std::exception& error) {
                                                           : cause);
 }
 
+void refuse_member(const char* key, const std::exception& cause) {
+  throw Error(Exit::bad_input, "in '" + std::string(key) + "', " + cause_of(cause));
+}
+
 void check_json_text(std::string_view text) {
   if (contains(text, "\n<<<<<<< ")) {
     throw Error(Exit::bad_input, "it holds a merge conflict");

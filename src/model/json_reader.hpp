@@ -21,4 +21,22 @@ Json parse_json(std::string_view text) {
   return Json::parse(text);
 }
 
+[[noreturn]] void refuse_member(const char* key, const std::exception& cause);
+
+/// A member's value. The library's own error for a wrong type does not say which member has it.
+template <typename Value>
+Value value_at(const nlohmann::ordered_json& object, const char* key) {
+  const nlohmann::ordered_json& member = object.at(key);
+  try {
+    return member.get<Value>();
+  } catch (const nlohmann::ordered_json::type_error& error) {
+    refuse_member(key, error);
+  }
+}
+
+template <typename Value>
+Value value_or(const nlohmann::ordered_json& object, const char* key, const Value& if_absent) {
+  return object.contains(key) ? value_at<Value>(object, key) : if_absent;
+}
+
 }  // namespace stackpin

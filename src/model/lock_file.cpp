@@ -25,7 +25,7 @@ Source source_from_json(const Json& json) {
                       ? Source{.location = location}
                       : Source::parse(location);
   source.pin = text_at(json, "pin");
-  source.built_with = json.at("built_with").get<PackageVersions>();
+  source.built_with = value_at<PackageVersions>(json, "built_with");
   const bool is_commit =
       source.kind == Source::Kind::git && is_sha256_hex(source.pin + std::string(24, '0'));
   require_valid(is_commit || is_sha256_hex(source.pin),
@@ -36,8 +36,9 @@ Source source_from_json(const Json& json) {
 }
 
 CondaPackage conda_from_json(const Json& json) {
-  CondaPackage package = {text_at(json, "name"),   text_at(json, "version"), text_at(json, "build"),
-                          text_at(json, "subdir"), text_at(json, "file"),    json.at("size"),
+  CondaPackage package = {text_at(json, "name"),  text_at(json, "version"),
+                          text_at(json, "build"), text_at(json, "subdir"),
+                          text_at(json, "file"),  value_at<std::uint64_t>(json, "size"),
                           text_at(json, "sha256")};
   require_valid(is_well_formed(package),
                 fmt::format("the conda package {} is malformed", package.name));
@@ -48,10 +49,10 @@ FabricPlugin plugin_from_json(const Json& json) {
   FabricPlugin plugin = {.sha256 = text_at(json, "sha256"),
                          .member = text_at(json, "member"),
                          .version = Version::parse(text_at(json, "version")),
-                         .needs = json.at("needs"),
+                         .needs = value_at<decltype(FabricPlugin::needs)>(json, "needs"),
                          .unmet = array_at(json, "unmet"),
-                         .libfabric_has_efa = json.at("libfabric_has_efa"),
-                         .libfabric_has_cuda = json.at("libfabric_has_cuda")};
+                         .libfabric_has_efa = value_at<bool>(json, "libfabric_has_efa"),
+                         .libfabric_has_cuda = value_at<bool>(json, "libfabric_has_cuda")};
   require_valid(is_sha256_hex(plugin.sha256), "the sha256 of the fabric's plug-in is malformed");
   return plugin;
 }
@@ -71,7 +72,7 @@ LockedPackage package_from_json(const Json& json) {
   require_valid(json.at("size").is_number_unsigned(),
                 fmt::format("the size of {} is malformed", name));
   LockedPackage package = {name, text_at(json, "version"), text_at(json, "file"),
-                           json.at("size").get<std::uint64_t>(), text_at(json, "sha256")};
+                           value_at<std::uint64_t>(json, "size"), text_at(json, "sha256")};
   const auto wheel = WheelName::parse(package.file);
   require_valid(wheel && wheel->name == name,
                 fmt::format("'{}' is not a wheel of {}", package.file, name));
@@ -100,7 +101,7 @@ std::string checksum_of(const Json& file) {
 Lock pins_from_json(const Json& json, Stack stack) {
   Lock lock = {.stack = std::move(stack),
                .glibc = parse_glibc(text_at(json, "glibc")),
-               .system = json.at("system").get<PackageVersions>()};
+               .system = value_at<PackageVersions>(json, "system")};
   if (json.contains("base")) {
     lock.base = base_from_json(json["base"]);
   }
@@ -124,7 +125,7 @@ Lock pins_from_json(const Json& json, Stack stack) {
     lock.parent = parent_from_json(json.at("parent"));
   }
   if (json.contains("audit")) {
-    lock.audit = {json["audit"].at("version").get<int>()};
+    lock.audit = {value_at<int>(json["audit"], "version")};
     std::ranges::transform(array_at(json["audit"], "findings"),
                            std::back_inserter(lock.audit->findings), finding_from_json);
   }
@@ -139,7 +140,7 @@ Lock lock_from_json(const Json& json, const fs::path& folder) {
     lock.others.push_back(pins_from_json(json.at("platforms").at(std::string(platform.name)),
                                          stack.for_platform(platform)));
   }
-  lock.edited = json.value("checksum", "") != checksum_of(json);
+  lock.edited = value_or<std::string>(json, "checksum", "") != checksum_of(json);
   return lock;
 }
 
@@ -197,7 +198,7 @@ Lock parse_lock_file(std::string_view text, const std::string& file_name) {
 }
 
 Lock lock_from_document(const Json& json, const std::string& file_name) {
-  const int found_schema = within_lock(file_name, [&] { return json.at("schema").get<int>(); });
+  const int found_schema = within_lock(file_name, [&] { return value_at<int>(json, "schema"); });
   if (found_schema > schema) {
     throw Error(Exit::bad_input,
                 fmt::format("{} has schema {}, and this stackpin reads up to {}", file_name,

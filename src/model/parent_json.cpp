@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "model/json.hpp"
+#include "model/json_reader.hpp"
 #include "model/requirement.hpp"
 
 namespace stackpin {
@@ -20,7 +20,7 @@ std::string path_at(const Json& json, const char* key) {
 ImageEnvironment environment_from_json(const Json& json) {
   ImageEnvironment environment = {.python = path_at(json, "python"),
                                   .site_packages = path_at(json, "site_packages"),
-                                  .replaced = json.at("replaced"),
+                                  .replaced = value_at<PackageVersions>(json, "replaced"),
                                   .removed = array_at(json, "removed")};
   for (const Json& package : array_at(json, "installed")) {
     environment.installed.push_back({.name = text_at(package, "name"),
@@ -59,7 +59,7 @@ Parent parent_from_json(const Json& json) {
   if (json.contains("site_packages")) {
     return {.environment = environment_from_json(json)};
   }
-  return {text_at(json, "pins"), json.at("generations")};
+  return {text_at(json, "pins"), value_at<std::vector<Strings>>(json, "generations")};
 }
 
 }  // namespace stackpin

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "model/json.hpp"
+#include "model/json_reader.hpp"
 #include "model/requirement.hpp"
 
 // A stack as a lock holds it. What is read is checked as a stack file's values are, because
@@ -29,9 +29,9 @@ Target target_from_json(const Json& json) {
   return target;
 }
 
-Strings requirements_from_json(const Json& json) {
+Strings requirements_in(const Strings& texts) {
   Strings requirements;
-  for (const std::string& text : json.get<Strings>()) {
+  for (const std::string& text : texts) {
     requirements.push_back(Requirement::parse(text).str());
   }
   std::ranges::sort(requirements);
@@ -54,10 +54,10 @@ Json image_to_json(const ImageSettings& image) {
 
 ImageSettings image_from_json(const Json& json) {
   ImageSettings image;
-  for (const auto& [name, value] : json.at("env").get<Values>()) {
+  for (const auto& [name, value] : value_at<Values>(json, "env")) {
     image.env[parse_variable_name(name)] = parse_variable_value(name, value);
   }
-  for (const auto& [name, value] : json.at("labels").get<Values>()) {
+  for (const auto& [name, value] : value_at<Values>(json, "labels")) {
     image.labels[parse_label_name(name)] = parse_one_line(value);
   }
   if (json.contains("workdir")) {
@@ -67,10 +67,10 @@ ImageSettings image_from_json(const Json& json) {
     image.user = parse_user(text_at(json, "user"));
   }
   if (json.contains("entrypoint")) {
-    image.entrypoint = json["entrypoint"].get<Strings>();
+    image.entrypoint = value_at<Strings>(json, "entrypoint");
   }
   if (json.contains("cmd")) {
-    image.cmd = json["cmd"].get<Strings>();
+    image.cmd = value_at<Strings>(json, "cmd");
   }
   return image;
 }
@@ -153,33 +153,31 @@ Stack stack_from_json(const Json& json) {
   if (json.contains("glibc")) {
     stack.glibc = parse_glibc(text_at(json, "glibc"));
   }
-  stack.packages = requirements_from_json(array_at(json, "packages"));
-  stack.constraints = requirements_from_json(json.value("constraints", Json::array()));
-  stack.overrides = requirements_from_json(json.value("override", Json::array()));
+  stack.packages = requirements_in(value_at<Strings>(json, "packages"));
+  stack.constraints = requirements_in(value_or(json, "constraints", Strings()));
+  stack.overrides = requirements_in(value_or(json, "override", Strings()));
   stack.tag = json.contains("tag") ? parse_tag_pattern(text_at(json, "tag")) : "";
-  stack.extends = parse_one_line(json.value("extends", ""));
-  stack.mode = parse_mode(json.value("mode", "pinned"));
+  stack.extends = parse_one_line(value_or<std::string>(json, "extends", ""));
+  stack.mode = parse_mode(value_or<std::string>(json, "mode", "pinned"));
   if (json.contains("fabric")) {
     stack.fabric = {parse_fabric_kind(text_at(json["fabric"], "kind")),
                     parse_fabric_plugin(text_at(json["fabric"], "plugin"))};
   }
-  stack.mpi = json.value("mpi", false);
-  for (const Json& package : array_at(json, "system")) {
-    stack.system.push_back(parse_system_package(package.get<std::string>()));
-  }
-
+  stack.mpi = value_or(json, "mpi", false);
+  std::ranges::transform(value_at<Strings>(json, "system"), std::back_inserter(stack.system),
+                         parse_system_package);
   std::ranges::sort(stack.system);
   if (json.contains("target")) {
     stack.target = target_from_json(json["target"]);
   }
-  stack.libraries = json.value("libraries", decltype(stack.libraries)());
-  std::ranges::transform(json.value("indexes", Strings()), std::back_inserter(stack.indexes),
+  stack.libraries = value_or(json, "libraries", decltype(stack.libraries)());
+  std::ranges::transform(value_or(json, "indexes", Strings()), std::back_inserter(stack.indexes),
                          parse_index);
-  std::ranges::transform(json.value("more_platforms", Strings()),
+  std::ranges::transform(value_or(json, "more_platforms", Strings()),
                          std::back_inserter(stack.more_platforms), Platform::parse);
-  std::ranges::transform(json.value("conda", Strings()), std::back_inserter(stack.conda),
+  std::ranges::transform(value_or(json, "conda", Strings()), std::back_inserter(stack.conda),
                          parse_conda_spec);
-  stack.bytecode = json.value("bytecode", false);
+  stack.bytecode = value_or(json, "bytecode", false);
   if (json.contains("image")) {
     stack.image = image_from_json(json["image"]);
   }
@@ -194,7 +192,8 @@ Stack stack_from_json(const Json& json) {
   }
   for (const Json& test : json.value("test", Json::array())) {
     require_valid(!array_at(test, "command").empty(), "a test has no command");
-    stack.tests.push_back({parse_test_name(text_at(test, "name")), test["command"].get<Strings>()});
+    stack.tests.push_back(
+        {parse_test_name(text_at(test, "name")), value_at<Strings>(test, "command")});
   }
   return stack;
 }

@@ -230,7 +230,7 @@ ProbeResult run_probe(Subject& subject, const Contents& contents, std::chrono::s
       return probe_failed(answer.value("failed", describe_end(result)));
     }
     return parse_probe_report(answer["report"]);
-  } catch (const Json::exception& error) {
+  } catch (const std::exception& error) {
     return probe_failed(fmt::format("its report cannot be read: {}", error.what()));
   }
 }

@@ -85,6 +85,9 @@ class PinReader {
 
   AuditSubject from_lock(Lock lock, const SystemLibraries& system) {
     if (!lock.has_facts()) {
+      if (lock.edited) {
+        say("the lock was edited or merged, so its wheels are read again; `lock` mends it");
+      }
       const Cache cache = Cache::open_default();
       std::vector<Finding> judged_below;
       fetch_sources(lock, {.engine = m_options.engine}, cache, m_timings, judged_below);

@@ -51,7 +51,7 @@ std::vector<Finding> linkage_of(const Lock& lock, const Cache& cache, Timings& t
     std::ranges::transform(OrderedJson::parse(cache.read_record(inputs).value_or("")),
                            std::back_inserter(findings), finding_from_json);
     return findings;
-  } catch (const OrderedJson::exception&) {
+  } catch (const std::exception&) {
     findings.clear();  // A damaged record is only a miss.
   }
   const Scanner scanner = {cache, timings, [&](const std::vector<LockedPackage>& wheels) {

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support.gpu_code import cuda_library, library
 from support.index import Index
@@ -78,7 +80,27 @@ def test_a_new_target_moves_pins_that_no_longer_run(stackpin):
 def test_facts_that_were_edited_in_a_lock_are_not_believed(stackpin):
     lock(stackpin, ["torch"], target("H100", 580))
     stackpin.lock_path.write_text(stackpin.lock_path.read_text().replace("sm_80 ", "sm_70 "))
-    stackpin("audit", "stack.lock.json", "--gpu=V100", status=1)
+    assert "was edited" in stackpin("audit", "stack.lock.json", "--gpu=V100", status=1).stderr
+
+
+@pytest.mark.usefixtures("torches")
+def test_a_value_of_the_wrong_type_is_refused_by_its_key(stackpin):
+    def places(parent, keys=()):
+        for key, value in enumerate(parent) if isinstance(parent, list) else parent.items():
+            if isinstance(value, list | dict):
+                yield from places(value, (*keys, key))
+            else:
+                yield parent, (*keys, key)
+
+    lock(stackpin, ["torch"], target("H100", 580))
+    content = json.loads(stackpin.lock_path.read_text())
+    for parent, keys in places(content):
+        value = parent[keys[-1]]
+        parent[keys[-1]] = 1 if isinstance(value, str) else "1"
+        stackpin.lock_path.write_text(json.dumps(content))
+        message = stackpin("audit", "stack.lock.json", status=2).stderr
+        assert any(f"'{key}'" in message or f"the {key} of" in message for key in keys), message
+        parent[keys[-1]] = value
 
 
 @pytest.mark.usefixtures("torches")
