@@ -76,7 +76,7 @@ class BinaryReader {
     const std::string name = path.filename();
     PackageFacts package = {.name = name};
     if (!name.ends_with(".whl")) {
-      package.libraries = {scan_library_file(path, name)};
+      package.libraries = {scan_library_file(path, path_to_judge(path))};
       if (package.libraries[0].machine == 0 && package.libraries[0].unreadable.empty()) {
         package.libraries[0].unreadable = "it is not a 64-bit little-endian ELF file";
         package.libraries[0].corrupt = true;
@@ -90,6 +90,13 @@ class BinaryReader {
     return {.packages = summarize_all({package}),
             .situation = {.is_whole_environment = false},
             .architectures = count_architectures(package)};
+  }
+
+  /// The file's name, with NVIDIA's folder where it is in one, since that tells its CUDA.
+  static std::string path_to_judge(const fs::path& library) {
+    const std::string whole = fs::absolute(library).lexically_normal();
+    const std::size_t folder = whole.rfind("/nvidia/cu1");
+    return folder == std::string::npos ? library.filename().string() : whole.substr(folder + 1);
   }
 
   static AuditSubject from_installed(const Installed& installed) {

@@ -178,6 +178,10 @@ def test_nvidias_folder_tells_the_cuda_of_a_library_that_does_not(stackpin, inde
     report = audit_set(stackpin, ["nvidia-cufft"], *target, expect=error("driver-too-old"))
     assert (row(report), report["oldest_driver"]) == ({"H100": "none"}, "580")
     audit_set(stackpin, ["other"], *target)
+    installed = stackpin.folder / "nvidia/cu13/lib/libcufft.so.12"
+    installed.parent.mkdir(parents=True)
+    installed.write_bytes(content)
+    audit(stackpin, installed, *target, expect=error("driver-too-old"))
 
 
 def test_a_driver_must_know_the_gpu(stackpin):
