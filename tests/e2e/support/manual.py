@@ -5,7 +5,8 @@ In the README and the guides, a block is one of these:
 - Any other language, with `# NAME` as its first line: a file that the reader writes.
 - With `# from NAME`: some lines of a file that a command wrote, or of the repository.
 
-A command's trailing comment may say `needs a GPU`, `needs a cluster` or `exits 1`.
+A command's trailing comment may say `needs a GPU`, `needs a cluster`, `exits 1` or, for the
+results of commands that need a GPU, `needs those reports`.
 """
 
 import re
@@ -16,6 +17,7 @@ from support.cli import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 GPU, CLUSTER = "needs a GPU", "needs a cluster"
+NEEDS = {GPU: GPU, CLUSTER: CLUSTER, "needs those reports": GPU}
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Command:
 
     @property
     def need(self):
-        return next((mark for mark in (GPU, CLUSTER) if mark in self.comment.split("; ")), None)
+        return next((NEEDS[mark] for mark in self.comment.split("; ") if mark in NEEDS), None)
 
     @property
     def status(self):
