@@ -221,16 +221,16 @@ std::string default_ca_file() {
   if (own == nullptr) {
     return "";
   }
-  // The libcurl in a package knows only Debian's place. The others are Red Hat's, SUSE's and
-  // Arch's.
-  for (const char* path : {own, "/etc/pki/tls/certs/ca-bundle.crt",
+  // The libcurl in a package knows no place. These are Debian's, Red Hat's, SUSE's and Arch's.
+  constexpr const char* debian = "/etc/ssl/certs/ca-certificates.crt";
+  for (const char* path : {own, debian, "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
     if (std::error_code absent; fs::exists(path, absent)) {
       return path;
     }
   }
-  return own;
+  return debian;
 }
 
 std::optional<TransferFailure> http_get(const std::string& url, std::uint64_t offset,

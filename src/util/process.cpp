@@ -72,7 +72,14 @@ pid_t spawn(const Command& command, const File& in, const File& out, const File&
   posix_spawn_file_actions_adddup2(&actions, err.descriptor(), STDERR_FILENO);
   // libcurl's sockets would be inherited, and mmdebstrap fails unless a descriptor below 10 is
   // free.
+#if __GLIBC_PREREQ(2, 34)
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+#else
+  // The packages are built for an older glibc. It passes over a descriptor that is not open.
+  for (int descriptor = STDERR_FILENO + 1; descriptor < 1024; ++descriptor) {
+    posix_spawn_file_actions_addclose(&actions, descriptor);
+  }
+#endif
 
   sigset_t ignored_here;
   sigemptyset(&ignored_here);
