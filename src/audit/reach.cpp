@@ -15,7 +15,7 @@ namespace stackpin {
 namespace {
 
 std::vector<Gpu> known_gpus() {
-  const toml::table data = toml::parse(model_files().at("src/model/data/gpus.toml"));
+  const toml::table data = toml::parse(embedded_file("src/model/data/gpus.toml"));
   std::vector<Gpu> gpus;
   for (const char* vendor : {"models", "amd"}) {
     for (const auto& [architecture, models] : *data[vendor].as_table()) {

@@ -40,7 +40,7 @@ Rules::Pair read_pair(Node pair) {
 }
 
 Rules load() {
-  const toml::table data = toml::parse(audit_files().at("src/audit/data/rules.toml"));
+  const toml::table data = toml::parse(embedded_file("src/audit/data/rules.toml"));
   Rules loaded = {.driver_libraries = each(data["libraries"]["driver"], text),
                   .runtime_libraries = each(data["libraries"]["runtime"], text),
                   .optional_libraries = each(data["libraries"]["optional"], text),

@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "image/base_image.hpp"
+#include "image/pull.hpp"
 #include "workflow/locking.hpp"
 
 namespace stackpin {

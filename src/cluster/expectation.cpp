@@ -25,7 +25,7 @@ struct Instance {
 const std::map<std::string, Instance>& instances() {
   static const auto all = [] {
     std::map<std::string, Instance> read;
-    const toml::table data = toml::parse(cluster_files().at("src/cluster/data/instances.toml"));
+    const toml::table data = toml::parse(embedded_file("src/cluster/data/instances.toml"));
     for (const auto& [name, node] : data) {
       const toml::node_view entry(node);
       read[std::string(name.str())] = {entry["gpus"].value_or(0U), entry["efa"].value_or(0U),

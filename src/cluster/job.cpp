@@ -152,10 +152,8 @@ Strings Job::node_command(const std::string& node_variable) const {
 
 Pairs package_files() {
   Pairs files;
-  for (const auto& [path, source] : cluster_files()) {
-    if (path.ends_with(".py")) {
-      files[fs::path(path).filename()] = source;
-    }
+  for (const auto& [name, source] : embedded_files_in("src/cluster/stackpin_cluster/")) {
+    files[std::string(name)] = source;
   }
   return files;
 }

@@ -5,23 +5,13 @@
 #include <algorithm>
 
 #include "image/layer_writer.hpp"
-#include "image/registry.hpp"
+#include "image/pull.hpp"
 #include "model/base_reference.hpp"
-#include "store/download.hpp"
 #include "util/environment.hpp"
 #include "util/parallel.hpp"
 
 namespace stackpin {
 namespace {
-
-void keep_document(const std::string& content, const Cache& cache) {
-  cache.write_record("document\n" + digest_of(content), content);
-}
-
-std::optional<std::string> recall_document(const std::string& digest, const Cache& cache) {
-  auto content = cache.read_record("document\n" + digest);
-  return content && digest_of(*content) == digest ? content : std::nullopt;
-}
 
 std::string import_inputs(const std::string& id, const Layer& layer) {
   return fmt::format("imported layer 1\n{} {}", id, layer.diff_id);
@@ -186,54 +176,6 @@ Base open_base(const BaseRequest& request, const Cache& cache) {
     const std::string hint = is_local ? engine_has_it + request.reference : error.hint();
     throw Error(error.status(), error.what(), hint).at("the base " + request.reference);
   }
-}
-
-Base read_registry_image(const ImageReference& image, const Platform& platform,
-                         const Cache& cache) {
-  Repository repository(image, Repository::Access::read);
-  const auto through_cache = [&](auto get) {
-    return [&, get](const std::string& digest) {
-      auto content = recall_document(digest, cache);
-      if (!content) {
-        content = (repository.*get)(digest);
-        keep_document(*content, cache);
-      }
-      return *content;
-    };
-  };
-  const ReadByDigest read_manifest = through_cache(&Repository::get_manifest);
-  const std::string top = image.digest.empty()
-                              ? repository.get_manifest(image.tag.empty() ? "latest" : image.tag)
-                              : read_manifest(image.digest);
-  keep_document(top, cache);
-  Base base = read_image(top, {platform}, read_manifest, through_cache(&Repository::get_blob));
-  for (Layer& layer : base.layers) {
-    layer.origin = ImageReference{image.registry, image.repository};
-  }
-  return base;
-}
-
-void fetch_layers(const std::vector<Layer>& layers, const Cache& cache) {
-  std::vector<Layer> absent;
-  std::map<std::string, Repository> repositories;
-  std::uint64_t total = 0;
-  for (const Layer& layer : layers) {
-    if (layer.origin && !has_size(cache.blob(layer.digest), layer.size)) {
-      absent.push_back(layer);
-      total += layer.size;
-      repositories.try_emplace(layer.origin->str(), *layer.origin, Repository::Access::read);
-    }
-  }
-  if (absent.empty()) {
-    return;
-  }
-  say(fmt::format("fetching {} of the base ({})", count_of(absent.size(), "layer"),
-                  human_size(total)));
-  Progress progress("downloading", total);
-  parallel_for(absent.size(), parallel_transfers, [&](std::size_t i) {
-    repositories.at(absent[i].origin.value_or(ImageReference()).str())
-        .download(absent[i], cache, progress);
-  });
 }
 
 SavedImage save_from_engine(const Engine& engine, const std::string& name, const Cache& cache) {

@@ -30,12 +30,6 @@ inline constexpr const char* engine_has_it = "the engine has an image of that na
 /// A pinned base that the cache knows needs no network, archive or engine.
 Base open_base(const BaseRequest& request, const Cache& cache);
 
-/// Reads the manifest and configuration, and none of the layers.
-Base read_registry_image(const ImageReference& image, const Platform& platform, const Cache& cache);
-
-/// Brings into the cache those of `layers` that are still only in their registry.
-void fetch_layers(const std::vector<Layer>& layers, const Cache& cache);
-
 /// The engine's image, unpacked for as long as the result lives.
 SavedImage save_from_engine(const Engine& engine, const std::string& name, const Cache& cache);
 

@@ -50,7 +50,7 @@ Strings compile_batch(const Wheel& wheel, const Batch& batch, const std::string&
     input += field(site_packages + "/" + file->path) + field(wheel.zip().read(*file->member));
   }
   Command command =
-      python.command({"-c", std::string(image_files().at("src/image/compile_sources.py")),
+      python.command({"-c", std::string(embedded_file("src/image/compile_sources.py")),
                       std::to_string(paths::file_time)});
   command.feed = feed_text(std::move(input));
   const ProcessResult result = run(command);

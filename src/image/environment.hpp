@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "image/layer.hpp"
+#include "image/oci_image.hpp"
 #include "model/lock.hpp"
 
 namespace stackpin {
@@ -43,13 +44,6 @@ Layer build_gpu_layer(const fs::path& probe, const Cache& cache);
 /// was replaced, the mirror has moved on, or a wheel was built again.
 Layer build_lock_layer(const Lock& lock, const Lock& installed,
                        const std::optional<Revision>& revision, const Cache& cache);
-
-struct ImageVariable {
-  std::string name;
-  std::string value;
-  /// Whether it is a search path, with the value going before what the base has.
-  bool prepends = false;
-};
 
 /// The environment variables of a lock's image, however it is built.
 std::vector<ImageVariable> image_variables(const Lock& lock);

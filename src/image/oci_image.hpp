@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "image/environment.hpp"
 #include "image/layer.hpp"
 
 namespace stackpin {
@@ -42,6 +41,13 @@ struct ImageSet {
 
   /// That of this machine's processor if there is one, or else the first.
   [[nodiscard]] const Image& native() const;
+};
+
+struct ImageVariable {
+  std::string name;
+  std::string value;
+  /// Whether it is a search path, with the value going before what the base has.
+  bool prepends = false;
 };
 
 /// Puts `layers` on the base. Nothing about the machine or the moment goes in. The creation time

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "image/base_image.hpp"
 #include "image/engine_json.hpp"
+#include "image/pull.hpp"
 #include "image/tar.hpp"
 #include "util/console.hpp"
 #include "util/environment.hpp"

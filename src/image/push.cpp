@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "image/base_image.hpp"
+#include "image/pull.hpp"
 #include "store/download.hpp"
 #include "util/parallel.hpp"
 #include "util/sha256.hpp"

@@ -6,8 +6,8 @@
 
 #include "binary/archive_tally.hpp"
 #include "binary/package_facts.hpp"
-#include "image/base_image.hpp"
 #include "image/folders.hpp"
+#include "image/pull.hpp"
 #include "image/tar.hpp"
 #include "util/parallel.hpp"
 

@@ -12,7 +12,7 @@ namespace stackpin {
 namespace {
 
 const toml::table& table() {
-  static const toml::table data = toml::parse(model_files().at("src/model/data/cuda.toml"));
+  static const toml::table data = toml::parse(embedded_file("src/model/data/cuda.toml"));
   return data;
 }
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "model/json_reader.hpp"
-#include "util/embedded.hpp"
 #include "util/error.hpp"
 #include "util/sha256.hpp"
 
@@ -162,37 +160,6 @@ BaseFacts base_from_json(const OrderedJson& json) {
                 "a digest of the base is malformed");
   require_valid(is_word("/" + base.python + base.pip, "/._-+"), "a path in the base is malformed");
   return base;
-}
-
-void require_valid(bool holds, const std::string& otherwise) {
-  if (!holds) {
-    throw Error(Exit::bad_input, otherwise);
-  }
-}
-
-std::string text_at(const OrderedJson& object, const char* key) {
-  const OrderedJson& value = object.at(key);
-  if (!value.is_string()) {
-    throw Error(Exit::bad_input, fmt::format("'{}' is not text", key));
-  }
-  return value.get<std::string>();
-}
-
-const OrderedJson& array_at(const OrderedJson& object, const char* key) {
-  require_valid(object.at(key).is_array(), fmt::format("'{}' is not a list", key));
-  return object.at(key);
-}
-
-const std::map<std::string, WheelFacts>& shipped_facts() {
-  static const auto by_hash = [] {
-    std::map<std::string, WheelFacts> facts;
-    for (const OrderedJson& wheel :
-         OrderedJson::parse(model_files().at("src/model/data/facts.json"))) {
-      facts[wheel.at("sha256")] = facts_from_json(wheel.at("facts"));
-    }
-    return facts;
-  }();
-  return by_hash;
 }
 
 }  // namespace stackpin

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
+#include "model/json_reader.hpp"
 #include "model/lock.hpp"
 
 // The JSON forms that locks, reports and the shipped facts share.
 
 namespace stackpin {
-
-using OrderedJson = nlohmann::ordered_json;
 
 OrderedJson facts_to_json(const WheelFacts& facts);
 WheelFacts facts_from_json(const OrderedJson& json);
@@ -29,10 +26,5 @@ Parent parent_from_json(const OrderedJson& json);
 
 OrderedJson stack_to_json(const Stack& stack);
 Stack stack_from_json(const OrderedJson& json);
-
-/// These throw an Error with the cause alone. The caller knows the file.
-void require_valid(bool holds, const std::string& otherwise);
-std::string text_at(const OrderedJson& object, const char* key);
-const OrderedJson& array_at(const OrderedJson& object, const char* key);
 
 }  // namespace stackpin

@@ -4,6 +4,8 @@
 #include "util/error.hpp"
 #include "util/text.hpp"
 
+#include <fmt/core.h>
+
 namespace stackpin {
 
 std::string cause_of(const std::exception& error) {
@@ -21,6 +23,25 @@ void check_json_text(std::string_view text) {
     throw Error(Exit::bad_input, "it holds a merge conflict");
   }
   require_shallow_json(text);
+}
+
+void require_valid(bool holds, const std::string& otherwise) {
+  if (!holds) {
+    throw Error(Exit::bad_input, otherwise);
+  }
+}
+
+std::string text_at(const OrderedJson& object, const char* key) {
+  const OrderedJson& value = object.at(key);
+  if (!value.is_string()) {
+    throw Error(Exit::bad_input, fmt::format("'{}' is not text", key));
+  }
+  return value.get<std::string>();
+}
+
+const OrderedJson& array_at(const OrderedJson& object, const char* key) {
+  require_valid(object.at(key).is_array(), fmt::format("'{}' is not a list", key));
+  return object.at(key);
 }
 
 }  // namespace stackpin

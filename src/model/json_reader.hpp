@@ -7,6 +7,8 @@
 
 namespace stackpin {
 
+using OrderedJson = nlohmann::ordered_json;
+
 /// What an exception says, without the JSON library's code for it.
 std::string cause_of(const std::exception& error);
 
@@ -38,5 +40,10 @@ template <typename Value>
 Value value_or(const nlohmann::ordered_json& object, const char* key, const Value& if_absent) {
   return object.contains(key) ? value_at<Value>(object, key) : if_absent;
 }
+
+/// These throw an Error with the cause alone. The caller knows the file.
+void require_valid(bool holds, const std::string& otherwise);
+std::string text_at(const OrderedJson& object, const char* key);
+const OrderedJson& array_at(const OrderedJson& object, const char* key);
 
 }  // namespace stackpin

@@ -31,8 +31,8 @@ Error no_such_stack(const std::string& argument) {
 }
 
 std::optional<std::string_view> shipped_file(const std::string& name) {
-  const auto file = model_files().find("stacks/" + name);
-  return file != model_files().end() ? std::optional(file->second) : std::nullopt;
+  const auto file = embedded_files().find("stacks/" + name);
+  return file != embedded_files().end() ? std::optional(file->second) : std::nullopt;
 }
 
 bool is_file(const fs::path& path) {
@@ -200,8 +200,8 @@ std::optional<Lock> StackSource::read_lock() const {
 
 Strings shipped_stack_names() {
   Strings names;
-  for (const auto& [path, content] : model_files()) {
-    if (path.starts_with("stacks/") && path.ends_with(".toml")) {
+  for (const auto& [path, content] : embedded_files_in("stacks/")) {
+    if (path.ends_with(".toml")) {
       names.push_back(fs::path(path).stem());
     }
   }

@@ -65,7 +65,7 @@ struct Catalogue {
 };
 
 Catalogue load_catalogue() {
-  const toml::table data = toml::parse(model_files().at("src/model/data/gpus.toml"));
+  const toml::table data = toml::parse(embedded_file("src/model/data/gpus.toml"));
   Catalogue catalogue;
   for (const auto& [key, models] : *data["models"].as_table()) {
     const Version capability = Version::parse(key.str()).value_or(Version());

@@ -1,6 +1,5 @@
 #pragma once
 
-// Private to this folder, since toml++ is slow to compile.
 #include <toml++/toml.h>
 
 #include <algorithm>

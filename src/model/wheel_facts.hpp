@@ -55,7 +55,4 @@ struct WheelFacts {
 /// Facts of another version, in a cache or a lock, are measured again.
 inline constexpr int facts_version = 1;
 
-/// The facts that ship with stackpin, by the wheel's SHA-256.
-const std::map<std::string, WheelFacts>& shipped_facts();
-
 }  // namespace stackpin

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "audit/audit.hpp"
+#include "audit/shipped_facts.hpp"
 #include "model/requirement.hpp"
 #include "resolve/scanner.hpp"
 #include "util/console.hpp"

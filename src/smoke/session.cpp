@@ -39,8 +39,8 @@ ProcessResult ask(Subject& subject, const Json& request, std::chrono::seconds ti
                   const std::function<void(const Json&)>& on_message,
                   const std::string& payload = {}) {
   Json files;
-  for (const auto& [path, source] : smoke_files()) {
-    files[fs::path(path).filename().string()] = source;
+  for (const auto& [name, source] : embedded_files_in("src/smoke/stackpin_smoke/")) {
+    files[std::string(name)] = source;
   }
   std::string pending;
   const auto take_lines = [&](std::string_view piece) {

@@ -5,22 +5,26 @@
 
 namespace stackpin {
 
-/// Files compiled into the executable, by their path in the source tree.
+// Data, scripts and the shipped stacks are compiled into the executable. src/CMakeLists.txt lists
+// them, and each is known by its path in the source tree.
+
 using EmbeddedFiles = std::map<std::string_view, std::string_view>;
 
-/// Shipped stacks and hardware data.
-const EmbeddedFiles& model_files();
+const EmbeddedFiles& embedded_files();
 
-/// The audit's rules.
-const EmbeddedFiles& audit_files();
+inline std::string_view embedded_file(std::string_view path) {
+  return embedded_files().at(path);
+}
 
-/// The scripts that an image's Python runs while the image is built.
-const EmbeddedFiles& image_files();
-
-/// The Python smoke tests.
-const EmbeddedFiles& smoke_files();
-
-/// The Python package that cluster jobs run, and the instance types.
-const EmbeddedFiles& cluster_files();
+/// Those whose path starts with `folder`, by the rest of their path.
+inline EmbeddedFiles embedded_files_in(std::string_view folder) {
+  EmbeddedFiles files;
+  for (const auto& [path, content] : embedded_files()) {
+    if (path.starts_with(folder)) {
+      files.emplace(path.substr(folder.size()), content);
+    }
+  }
+  return files;
+}
 
 }  // namespace stackpin

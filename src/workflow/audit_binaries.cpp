@@ -8,6 +8,7 @@
 #include "audit/summary.hpp"
 #include "engine/engine.hpp"
 #include "image/base_image.hpp"
+#include "image/pull.hpp"
 #include "model/wheel_name.hpp"
 #include "resolve/scanner.hpp"
 #include "util/console.hpp"

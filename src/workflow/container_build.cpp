@@ -121,7 +121,7 @@ BuiltWheel build_in_container(const Lock& lock, SourceTree& tree, const PackageV
         image.name(),
         {"--user=0", "--workdir=/", "--env", fmt::format("SOURCE_DATE_EPOCH={}", paths::file_time)},
         {.arguments = {paths::python, "-I", "-c",
-                       std::string(image_files().at("src/image/build_wheel.py")),
+                       std::string(embedded_file("src/image/build_wheel.py")),
                        tree.project().lexically_relative(top)},
          .feed = [&](const File& pipe) { send_folder(top, pipe); },
          .on_output = take});
