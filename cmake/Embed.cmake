@@ -1,4 +1,4 @@
-# Writes OUTPUT, a source file whose FUNCTION returns the bytes of FILES by their path below ROOT.
+# Writes OUTPUT, a source file whose embedded_files() returns the bytes of FILES by their path below ROOT.
 set(entries "")
 foreach(file IN LISTS FILES)
   file(RELATIVE_PATH name ${ROOT} ${file})
@@ -9,7 +9,7 @@ foreach(file IN LISTS FILES)
 endforeach()
 file(WRITE ${OUTPUT} "#include \"util/embedded.hpp\"
 
-const stackpin::EmbeddedFiles& stackpin::${FUNCTION}() {
+const stackpin::EmbeddedFiles& stackpin::embedded_files() {
   static const EmbeddedFiles files = {
 ${entries}  };
   return files;

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-FACTS = ROOT / "src/model/data/facts.json"
+FACTS = ROOT / "src/audit/data/facts.json"
 PYTHONS = ("3.13", "3.12")
 NO_SOLUTION = "no set of wheels fits"
 

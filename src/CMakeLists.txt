@@ -1,33 +1,32 @@
-set(json nlohmann_json::nlohmann_json)
-file(GLOB model_data CONFIGURE_DEPENDS
-     model/data/*.toml model/data/*.json
-     ${PROJECT_SOURCE_DIR}/stacks/*.toml ${PROJECT_SOURCE_DIR}/stacks/*.lock.json)
-file(GLOB build_scripts CONFIGURE_DEPENDS image/*.py)
-file(GLOB smoke_tests CONFIGURE_DEPENDS smoke/stackpin_smoke/*.py)
-file(GLOB cluster_data CONFIGURE_DEPENDS cluster/stackpin_cluster/*.py cluster/data/*.toml)
-
-stackpin_library(util FLOOR 0 LINKS OpenSSL::Crypto Threads::Threads)
-stackpin_library(model FLOOR 1 USES util LINKS ${json} PkgConfig::toml EMBEDS ${model_data})
-stackpin_library(store FLOOR 2 USES util LINKS CURL::libcurl)
-stackpin_library(binary FLOOR 2 USES util model LINKS PkgConfig::isal PkgConfig::codecs ZLIB::ZLIB)
-stackpin_library(engine FLOOR 2 USES util)
-stackpin_library(image FLOOR 3 USES util model store binary engine
-                 LINKS ${json} LibArchive::LibArchive ZLIB::ZLIB EMBEDS ${build_scripts})
-stackpin_library(audit FLOOR 3 USES util model store binary
-                 LINKS ${json} PkgConfig::toml ${CMAKE_DL_LIBS}
-                 EMBEDS ${CMAKE_CURRENT_SOURCE_DIR}/audit/data/rules.toml)
-stackpin_library(resolve FLOOR 4 USES util model store binary image audit engine
-                 LINKS ${json} PkgConfig::toml)
-stackpin_library(smoke FLOOR 4 USES util model engine LINKS ${json} EMBEDS ${smoke_tests})
-stackpin_library(cluster FLOOR 4 USES util model LINKS ${json} PkgConfig::toml
-                 EMBEDS ${cluster_data})
-stackpin_library(report FLOOR 4 USES util model LINKS ${json})
-stackpin_library(workflow FLOOR 5 USES util model store binary image audit engine resolve smoke
-                 LINKS ${json})
-stackpin_library(cli FLOOR 6 USES util model store image audit engine resolve smoke cluster report
-                 workflow LINKS CLI11::CLI11)
-set_source_files_properties(cli/parser.cpp PROPERTIES
-                            COMPILE_DEFINITIONS STACKPIN_VERSION="${PROJECT_VERSION}")
+# From the bottom up. docs/architecture.md gives each folder's job.
+stackpin_library(util LINKS OpenSSL::Crypto Threads::Threads)
+target_link_libraries(stackpin_util PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::toml)
+stackpin_embed(stackpin_util */data/* */*.py */stackpin_*/*.py
+               ${PROJECT_SOURCE_DIR}/stacks/*.toml ${PROJECT_SOURCE_DIR}/stacks/*.lock.json)
+stackpin_library(hardware USES util)
+stackpin_library(python USES util)
+stackpin_library(model USES hardware python)
+stackpin_library(formats USES model)
+stackpin_library(store USES util LINKS CURL::libcurl)
+stackpin_library(engine USES hardware)
+stackpin_library(binary USES model LINKS PkgConfig::isal PkgConfig::codecs ZLIB::ZLIB)
+stackpin_library(archive USES binary LINKS LibArchive::LibArchive ZLIB::ZLIB)
+stackpin_library(audit USES binary formats store LINKS ${CMAKE_DL_LIBS})
+stackpin_library(uv USES archive store)
+stackpin_library(oci USES archive store)
+stackpin_library(registry USES oci engine)
+stackpin_library(base USES registry formats)
+stackpin_library(layers USES base LINKS LibArchive::LibArchive)
+stackpin_library(inventory USES audit base)
+stackpin_library(export USES layers uv)
+stackpin_library(resolve USES inventory layers uv)
+stackpin_library(smoke USES engine formats)
+stackpin_library(cluster USES formats)
+stackpin_library(report USES formats)
+stackpin_library(workflow USES resolve smoke)
+stackpin_library(bisect USES workflow)
+stackpin_library(cli USES bisect cluster export report LINKS CLI11::CLI11)
+target_compile_definitions(stackpin_cli PRIVATE STACKPIN_VERSION="${PROJECT_VERSION}")
 
 add_executable(stackpin cli/main.cpp)
 target_link_libraries(stackpin PRIVATE stackpin_cli)

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "audit/rules.hpp"
-#include "model/python_version.hpp"
-#include "model/requirement.hpp"
+#include "python/python_version.hpp"
+#include "python/requirement.hpp"
 
 namespace stackpin {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "audit/hardware.hpp"
 #include "audit/reach.hpp"
-#include "model/drivers.hpp"
+#include "hardware/drivers.hpp"
 
 namespace stackpin {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "audit/rules.hpp"
-#include "model/drivers.hpp"
-#include "model/gpu_code.hpp"
+#include "hardware/drivers.hpp"
+#include "hardware/gpu_code.hpp"
 
 namespace stackpin {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "hardware/target.hpp"
 #include "model/outcome.hpp"
-#include "model/target.hpp"
 #include "model/wheel_facts.hpp"
 
 namespace stackpin {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "model/drivers.hpp"
+#include "hardware/drivers.hpp"
 #include "util/embedded.hpp"
 
 namespace stackpin {
@@ -13,7 +13,7 @@ namespace {
 
 /// The CUDA release that came with a driver.
 Version cuda_of(unsigned branch) {
-  const toml::table data = toml::parse(embedded_file("src/model/data/cuda.toml"));
+  const toml::table data = toml::parse(embedded_file("src/hardware/data/cuda.toml"));
   const auto drivers = data["drivers"];
   Version cuda;
   for (std::size_t i = 0; drivers[i] && drivers[i]["branch"].value_or(0U) <= branch; ++i) {

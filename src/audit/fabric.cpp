@@ -16,7 +16,7 @@ constexpr const char* plugin_name = "aws-ofi-nccl";
 constexpr const char* use_a_newer_one = "give a newer archive as `fabric_plugin`";
 
 const toml::table& table() {
-  static const toml::table data = toml::parse(embedded_file("src/model/data/fabric.toml"));
+  static const toml::table data = toml::parse(embedded_file("src/audit/data/fabric.toml"));
   return data;
 }
 

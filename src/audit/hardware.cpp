@@ -6,7 +6,7 @@
 
 #include "audit/package_support.hpp"
 #include "audit/rules.hpp"
-#include "model/drivers.hpp"
+#include "hardware/drivers.hpp"
 
 namespace stackpin {
 namespace {

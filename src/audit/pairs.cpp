@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "audit/rules.hpp"
-#include "model/python_version.hpp"
+#include "python/python_version.hpp"
 
 namespace stackpin {
 namespace {

@@ -8,14 +8,14 @@
 
 #include "audit/hardware.hpp"
 #include "audit/rules.hpp"
-#include "model/drivers.hpp"
+#include "hardware/drivers.hpp"
 #include "util/embedded.hpp"
 
 namespace stackpin {
 namespace {
 
 std::vector<Gpu> known_gpus() {
-  const toml::table data = toml::parse(embedded_file("src/model/data/gpus.toml"));
+  const toml::table data = toml::parse(embedded_file("src/hardware/data/gpus.toml"));
   std::vector<Gpu> gpus;
   for (const char* vendor : {"models", "amd"}) {
     for (const auto& [architecture, models] : *data[vendor].as_table()) {

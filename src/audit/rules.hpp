@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "model/outcome.hpp"
-#include "model/version.hpp"
 #include "util/text.hpp"
+#include "util/version.hpp"
 
 namespace stackpin {
 

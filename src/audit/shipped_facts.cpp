@@ -1,6 +1,6 @@
 #include "audit/shipped_facts.hpp"
 
-#include "model/json.hpp"
+#include "formats/json.hpp"
 #include "util/embedded.hpp"
 
 namespace stackpin {
@@ -9,7 +9,7 @@ const std::map<std::string, WheelFacts>& shipped_facts() {
   static const auto by_hash = [] {
     std::map<std::string, WheelFacts> facts;
     for (const OrderedJson& wheel :
-         OrderedJson::parse(embedded_file("src/model/data/facts.json"))) {
+         OrderedJson::parse(embedded_file("src/audit/data/facts.json"))) {
       facts[wheel.at("sha256")] = facts_from_json(wheel.at("facts"));
     }
     return facts;

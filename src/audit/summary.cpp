@@ -5,7 +5,7 @@
 #include <set>
 
 #include "audit/rules.hpp"
-#include "model/gpu_code.hpp"
+#include "hardware/gpu_code.hpp"
 
 namespace stackpin {
 namespace {

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/gpu_code.hpp"
+#include "hardware/gpu_code.hpp"
 
 namespace stackpin {
 

@@ -2,7 +2,7 @@
 
 #include "binary/archive_tally.hpp"
 #include "binary/wheel.hpp"
-#include "model/requirement.hpp"
+#include "python/requirement.hpp"
 #include "util/mapped_file.hpp"
 
 namespace stackpin {

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "binary/bytes.hpp"
-#include "model/requirement.hpp"
+#include "python/requirement.hpp"
 #include "util/ini.hpp"
 
 namespace stackpin {

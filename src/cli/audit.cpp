@@ -4,7 +4,7 @@
 
 #include "cli/cells.hpp"
 #include "cli/command.hpp"
-#include "model/gpu_list.hpp"
+#include "hardware/gpu_list.hpp"
 #include "workflow/audit_input.hpp"
 
 namespace stackpin {

@@ -1,11 +1,11 @@
-#include "workflow/bisect.hpp"
+#include "bisect/bisect.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "cli/command.hpp"
-#include "model/stack_source.hpp"
+#include "formats/stack_source.hpp"
 #include "report/diff.hpp"
 #include "workflow/lock_argument.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/cell_selection.hpp"
+#include "formats/cell_selection.hpp"
 #include "util/console.hpp"
 #include "util/interrupt.hpp"
 

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "cli/command.hpp"
-#include "model/stack_source.hpp"
+#include "formats/stack_source.hpp"
 
 namespace stackpin {
 

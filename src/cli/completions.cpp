@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/parser.hpp"
-#include "model/stack_source.hpp"
+#include "formats/stack_source.hpp"
 
 namespace stackpin {
 namespace {

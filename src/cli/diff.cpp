@@ -6,7 +6,7 @@
 
 #include "audit/comparison.hpp"
 #include "cli/command.hpp"
-#include "model/gpu_list.hpp"
+#include "hardware/gpu_list.hpp"
 #include "workflow/lock_argument.hpp"
 
 namespace stackpin {

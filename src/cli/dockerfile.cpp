@@ -1,4 +1,4 @@
-#include "image/dockerfile.hpp"
+#include "export/dockerfile.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "workflow/export.hpp"
+#include "export/export.hpp"
 
 #include <fmt/core.h>
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/base_image.hpp"
 #include "cli/command.hpp"
-#include "image/base_image.hpp"
-#include "image/pull.hpp"
+#include "registry/pull.hpp"
 #include "workflow/locking.hpp"
 
 namespace stackpin {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "formats/requirements_file.hpp"
+#include "formats/stack_source.hpp"
+#include "formats/starter.hpp"
 #include "model/image_reference.hpp"
-#include "model/requirements_file.hpp"
-#include "model/stack_source.hpp"
-#include "model/starter.hpp"
 #include "util/spelling.hpp"
 #include "util/temporary.hpp"
 #include "workflow/doctor.hpp"

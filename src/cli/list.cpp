@@ -1,5 +1,5 @@
 #include "cli/command.hpp"
-#include "model/stack_source.hpp"
+#include "formats/stack_source.hpp"
 
 namespace stackpin {
 namespace {

@@ -5,7 +5,7 @@
 #include "cli/cells.hpp"
 #include "cli/command.hpp"
 #include "engine/engine.hpp"
-#include "model/stack_source.hpp"
+#include "formats/stack_source.hpp"
 #include "smoke/smoke_test.hpp"
 #include "workflow/image_names.hpp"
 #include "workflow/locking.hpp"

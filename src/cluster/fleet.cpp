@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "model/copies.hpp"
+#include "hardware/copies.hpp"
 #include "util/error.hpp"
 
 namespace stackpin::cluster {

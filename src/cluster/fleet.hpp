@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cluster/collective_log.hpp"
-#include "model/host_report.hpp"
+#include "formats/host_report.hpp"
 
 namespace stackpin::cluster {
 

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "model/json.hpp"
-#include "model/json_reader.hpp"
+#include "formats/json.hpp"
 #include "util/error.hpp"
+#include "util/json_reader.hpp"
 
 namespace stackpin::cluster {
 namespace {

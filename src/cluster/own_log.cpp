@@ -6,8 +6,8 @@
 
 #include "cluster/collective_log.hpp"
 #include "cluster/records.hpp"
-#include "model/nesting.hpp"
 #include "util/error.hpp"
+#include "util/nesting.hpp"
 
 namespace stackpin::cluster {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/job.hpp"
-#include "model/json.hpp"
+#include "formats/json.hpp"
 
 // The parts that the Kubernetes manifests share.
 

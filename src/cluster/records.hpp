@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/json.hpp"
+#include "formats/json.hpp"
 #include "util/text.hpp"
 
 namespace stackpin::cluster {

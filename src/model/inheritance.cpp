@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/requirement.hpp"
+#include "python/requirement.hpp"
 
 namespace stackpin {
 namespace {

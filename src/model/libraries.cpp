@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "model/requirement.hpp"
-#include "model/version.hpp"
+#include "python/requirement.hpp"
 #include "util/error.hpp"
+#include "util/version.hpp"
 
 namespace stackpin {
 

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "model/outcome.hpp"
-#include "model/source.hpp"
 #include "model/stack.hpp"
 #include "model/wheel_facts.hpp"
+#include "python/source.hpp"
 
 namespace stackpin {
 

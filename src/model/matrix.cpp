@@ -7,9 +7,9 @@
 #include <numeric>
 #include <set>
 
-#include "model/placeholders.hpp"
 #include "util/error.hpp"
 #include "util/limits.hpp"
+#include "util/placeholders.hpp"
 #include "util/sha256.hpp"
 #include "util/spelling.hpp"
 

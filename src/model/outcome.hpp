@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/target.hpp"
+#include "hardware/target.hpp"
 
 namespace stackpin {
 

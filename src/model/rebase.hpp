@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/requirement.hpp"
 #include "model/stack.hpp"
+#include "python/requirement.hpp"
 
 // Each gives a value whose paths started at the folder `from`, as it is written in the folder `to`.
 

@@ -7,9 +7,9 @@
 
 #include "model/base_reference.hpp"
 #include "model/image_reference.hpp"
-#include "model/placeholders.hpp"
-#include "model/source.hpp"
+#include "python/source.hpp"
 #include "util/error.hpp"
+#include "util/placeholders.hpp"
 #include "util/spelling.hpp"
 
 namespace stackpin {

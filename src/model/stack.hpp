@@ -5,12 +5,12 @@
 #include <optional>
 #include <string>
 
+#include "hardware/platform.hpp"
+#include "hardware/target.hpp"
 #include "model/image_settings.hpp"
-#include "model/platform.hpp"
-#include "model/target.hpp"
-#include "model/version.hpp"
 #include "util/file.hpp"
 #include "util/text.hpp"
+#include "util/version.hpp"
 
 namespace stackpin {
 

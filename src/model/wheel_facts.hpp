@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/version.hpp"
+#include "util/version.hpp"
 
 namespace stackpin {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "model/json.hpp"
+#include "formats/json.hpp"
 #include "report/markdown.hpp"
 
 namespace stackpin {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/copies.hpp"
+#include "hardware/copies.hpp"
 #include "report/html_charts.hpp"
 #include "report/html_sections.hpp"
 

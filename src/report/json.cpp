@@ -1,7 +1,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "model/json.hpp"
+#include "formats/json.hpp"
 #include "report/pipelines.hpp"
 #include "report/report.hpp"
 

@@ -6,13 +6,13 @@
 
 #include "model/inheritance.hpp"
 #include "model/libraries.hpp"
-#include "model/requirement.hpp"
+#include "python/requirement.hpp"
 #include "resolve/index_files.hpp"
-#include "resolve/metadata_wheel.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
 #include "util/sha256.hpp"
+#include "uv/metadata_wheel.hpp"
 
 namespace stackpin {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "model/lock.hpp"
 #include "resolve/parent.hpp"
-#include "resolve/uv.hpp"
 #include "util/temporary.hpp"
 #include "util/timings.hpp"
+#include "uv/uv.hpp"
 
 namespace stackpin {
 

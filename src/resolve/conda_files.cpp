@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "image/conda_layer.hpp"
-#include "image/micromamba.hpp"
-#include "resolve/index_settings.hpp"
+#include "base/micromamba.hpp"
+#include "layers/conda_layer.hpp"
+#include "uv/index_settings.hpp"
 
 namespace stackpin {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "image/layer.hpp"
+#include "oci/layer.hpp"
 
 namespace stackpin {
 

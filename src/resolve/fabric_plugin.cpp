@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
+#include "base/root_files.hpp"
 #include "binary/library_facts.hpp"
-#include "image/forwarding_library.hpp"
-#include "image/paths.hpp"
-#include "image/plugin_archive.hpp"
-#include "image/root_files.hpp"
+#include "layers/forwarding_library.hpp"
+#include "layers/plugin_archive.hpp"
 #include "model/fabric.hpp"
+#include "model/paths.hpp"
 #include "resolve/conda_files.hpp"
-#include "resolve/index_settings.hpp"
 #include "resolve/source_tree.hpp"
+#include "uv/index_settings.hpp"
 
 namespace stackpin {
 namespace {

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "image/base_facts.hpp"
-#include "image/base_image.hpp"
-#include "image/micromamba.hpp"
-#include "image/mmdebstrap.hpp"
-#include "image/prepared_base.hpp"
-#include "image/registry_session.hpp"
-#include "model/drivers.hpp"
+#include "base/base_facts.hpp"
+#include "base/base_image.hpp"
+#include "base/micromamba.hpp"
+#include "base/mmdebstrap.hpp"
+#include "base/prepared_base.hpp"
+#include "hardware/drivers.hpp"
 #include "model/fabric.hpp"
+#include "registry/registry_session.hpp"
 #include "resolve/fabric_plugin.hpp"
 #include "util/console.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "image/mmdebstrap.hpp"
-#include "model/lock_file.hpp"
+#include "base/mmdebstrap.hpp"
+#include "formats/lock_file.hpp"
 #include "store/cache.hpp"
 
 namespace stackpin {

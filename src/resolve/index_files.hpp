@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "resolve/uv.hpp"
 #include "util/error.hpp"
+#include "uv/uv.hpp"
 
 // From the files that an index offers for a version to the one that a lock names.
 

@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <chrono>
 
-#include "model/requirement.hpp"
-#include "model/slips.hpp"
+#include "python/requirement.hpp"
 #include "resolve/search.hpp"
+#include "resolve/slips.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 
-#include "model/date.hpp"
 #include "resolve/foundation.hpp"
 #include "resolve/foundation_memo.hpp"
+#include "util/date.hpp"
 #include "util/spelling.hpp"
 
 namespace stackpin {

@@ -8,7 +8,7 @@
 #include "audit/summary.hpp"
 #include "model/inheritance.hpp"
 #include "model/rebase.hpp"
-#include "model/requirement.hpp"
+#include "python/requirement.hpp"
 #include "util/error.hpp"
 #include "util/sha256.hpp"
 #include "util/spelling.hpp"

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "audit/audit.hpp"
+#include "audit/scanner.hpp"
 #include "audit/shipped_facts.hpp"
-#include "model/requirement.hpp"
-#include "resolve/scanner.hpp"
+#include "python/requirement.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 

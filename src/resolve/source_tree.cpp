@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
-#include "image/local_files.hpp"
-#include "image/unpack.hpp"
+#include "archive/local_files.hpp"
+#include "archive/unpack.hpp"
 
-#include "model/nesting.hpp"
-#include "model/requirement.hpp"
+#include "python/requirement.hpp"
 #include "store/download.hpp"
 #include "util/environment.hpp"
+#include "util/nesting.hpp"
 #include "util/process.hpp"
 #include "util/sha256.hpp"
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "model/source.hpp"
+#include "python/source.hpp"
 #include "store/cache.hpp"
 #include "store/http.hpp"
 #include "util/temporary.hpp"

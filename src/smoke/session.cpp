@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "model/json.hpp"
-#include "model/json_reader.hpp"
-#include "model/lock_file.hpp"
+#include "formats/json.hpp"
+#include "formats/lock_file.hpp"
 #include "util/console.hpp"
 #include "util/embedded.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
+#include "util/json_reader.hpp"
 #include "util/spelling.hpp"
 
 namespace stackpin {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/python_version.hpp"
-#include "model/requirement.hpp"
+#include "python/python_version.hpp"
+#include "python/requirement.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 

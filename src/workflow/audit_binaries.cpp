@@ -5,15 +5,15 @@
 #include <algorithm>
 
 #include "audit/rules.hpp"
+#include "audit/scanner.hpp"
 #include "audit/summary.hpp"
+#include "base/base_image.hpp"
 #include "engine/engine.hpp"
-#include "image/base_image.hpp"
-#include "image/pull.hpp"
-#include "model/wheel_name.hpp"
-#include "resolve/scanner.hpp"
+#include "inventory/image_scan.hpp"
+#include "python/wheel_name.hpp"
+#include "registry/pull.hpp"
 #include "util/console.hpp"
 #include "workflow/fetch.hpp"
-#include "workflow/image_scan.hpp"
 
 namespace stackpin {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/requirements_file.hpp"
+#include "formats/requirements_file.hpp"
 #include "util/error.hpp"
 #include "workflow/audit_binaries.hpp"
 #include "workflow/audit_pins.hpp"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "audit/audit.hpp"
-#include "model/stack_source.hpp"
+#include "formats/stack_source.hpp"
 #include "util/timings.hpp"
 
 namespace stackpin {

@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "audit/linkage.hpp"
+#include "audit/scanner.hpp"
 #include "audit/summary.hpp"
-#include "model/matrix_lock.hpp"
-#include "model/requirements_file.hpp"
+#include "formats/matrix_lock.hpp"
+#include "formats/requirements_file.hpp"
 #include "resolve/locker.hpp"
-#include "resolve/scanner.hpp"
 #include "util/console.hpp"
 #include "workflow/fetch.hpp"
 #include "workflow/locking.hpp"

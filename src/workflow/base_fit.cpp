@@ -7,9 +7,10 @@
 
 #include "audit/audit.hpp"
 #include "audit/linkage.hpp"
-#include "image/base_facts.hpp"
-#include "model/json.hpp"
-#include "resolve/scanner.hpp"
+#include "audit/scanner.hpp"
+#include "base/base_facts.hpp"
+#include "formats/json.hpp"
+#include "layers/environment.hpp"
 #include "workflow/fetch.hpp"
 
 namespace stackpin {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "image/base_facts.hpp"
-#include "image/bytecode.hpp"
-#include "image/copy_layer.hpp"
-#include "image/folders.hpp"
-#include "image/wheel_layer.hpp"
+#include "base/base_facts.hpp"
+#include "layers/bytecode.hpp"
+#include "layers/copy_layer.hpp"
+#include "layers/wheel_layer.hpp"
 #include "model/fabric.hpp"
+#include "oci/folders.hpp"
 #include "util/environment.hpp"
 #include "util/open_files.hpp"
 #include "workflow/base_fit.hpp"

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "image/layer_writer.hpp"
-#include "image/oci_image.hpp"
 #include "model/outcome.hpp"
+#include "oci/layer_writer.hpp"
+#include "oci/oci_image.hpp"
 #include "util/parallel.hpp"
 #include "util/timings.hpp"
 

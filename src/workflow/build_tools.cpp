@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "model/requirement.hpp"
-#include "resolve/uv.hpp"
+#include "python/requirement.hpp"
 #include "util/console.hpp"
+#include "uv/uv.hpp"
 
 namespace stackpin {
 namespace {

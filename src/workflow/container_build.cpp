@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "image/local_files.hpp"
-#include "image/output.hpp"
+#include "archive/local_files.hpp"
+#include "formats/lock_file.hpp"
 #include "model/fabric.hpp"
-#include "model/lock_file.hpp"
-#include "model/requirement.hpp"
-#include "model/wheel_name.hpp"
+#include "python/requirement.hpp"
+#include "python/wheel_name.hpp"
+#include "registry/output.hpp"
 #include "resolve/locker.hpp"
 #include "util/embedded.hpp"
 #include "workflow/build.hpp"
@@ -121,7 +121,7 @@ BuiltWheel build_in_container(const Lock& lock, SourceTree& tree, const PackageV
         image.name(),
         {"--user=0", "--workdir=/", "--env", fmt::format("SOURCE_DATE_EPOCH={}", paths::file_time)},
         {.arguments = {paths::python, "-I", "-c",
-                       std::string(embedded_file("src/image/build_wheel.py")),
+                       std::string(embedded_file("src/workflow/build_wheel.py")),
                        tree.project().lexically_relative(top)},
          .feed = [&](const File& pipe) { send_folder(top, pipe); },
          .on_output = take});

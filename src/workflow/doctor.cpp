@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "model/drivers.hpp"
+#include "hardware/drivers.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"

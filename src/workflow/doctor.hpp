@@ -4,7 +4,7 @@
 #include <string>
 
 #include "audit/audit.hpp"
-#include "model/host_report.hpp"
+#include "formats/host_report.hpp"
 
 namespace stackpin {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/lock_file.hpp"
-#include "model/requirement.hpp"
+#include "formats/lock_file.hpp"
+#include "python/requirement.hpp"
 
 namespace stackpin {
 namespace {

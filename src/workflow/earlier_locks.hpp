@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "model/stack_source.hpp"
+#include "formats/stack_source.hpp"
 
 namespace stackpin {
 

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "image/cluster_layer.hpp"
-#include "image/prepared_base.hpp"
-#include "resolve/addresses.hpp"
+#include "base/prepared_base.hpp"
+#include "layers/cluster_layer.hpp"
 #include "resolve/conda_files.hpp"
 #include "resolve/fabric_plugin.hpp"
 #include "util/parallel.hpp"
 #include "util/sha256.hpp"
+#include "uv/addresses.hpp"
 #include "workflow/source_wheel.hpp"
 
 namespace stackpin {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "image/oci_image.hpp"
 #include "model/outcome.hpp"
+#include "oci/oci_image.hpp"
 #include "store/download.hpp"
 #include "util/timings.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "model/placeholders.hpp"
-#include "model/requirement.hpp"
+#include "python/requirement.hpp"
 #include "util/error.hpp"
+#include "util/placeholders.hpp"
 
 namespace stackpin {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "formats/stack_source.hpp"
 #include "model/image_reference.hpp"
-#include "model/stack_source.hpp"
 
 namespace stackpin {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 
-#include "model/stack_source.hpp"
+#include "formats/stack_source.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"
 #include "util/spelling.hpp"

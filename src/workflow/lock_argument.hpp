@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/matrix_lock.hpp"
+#include "formats/matrix_lock.hpp"
 
 namespace stackpin {
 

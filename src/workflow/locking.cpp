@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/lock_file.hpp"
+#include "formats/lock_file.hpp"
 #include "resolve/source_tree.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"

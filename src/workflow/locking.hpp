@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "formats/stack_source.hpp"
 #include "model/outcome.hpp"
-#include "model/stack_source.hpp"
 #include "resolve/locker.hpp"
 #include "util/error.hpp"
 

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/prepared_base.hpp"
+#include "base/root_files.hpp"
 #include "binary/record.hpp"
-#include "image/paths.hpp"
-#include "image/prepared_base.hpp"
-#include "image/root_files.hpp"
-#include "model/requirement.hpp"
+#include "inventory/installed.hpp"
+#include "model/paths.hpp"
+#include "python/requirement.hpp"
 #include "util/console.hpp"
-#include "workflow/installed.hpp"
 
 namespace stackpin {
 namespace {

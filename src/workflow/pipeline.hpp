@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "image/layer_plan.hpp"
+#include "layers/layer_plan.hpp"
 #include "util/gate.hpp"
 #include "workflow/fetch.hpp"
 

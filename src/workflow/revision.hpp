@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "image/environment.hpp"
+#include "layers/environment.hpp"
 
 namespace stackpin {
 

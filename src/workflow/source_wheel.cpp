@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "archive/local_files.hpp"
 #include "binary/wheel.hpp"
-#include "image/local_files.hpp"
-#include "model/json.hpp"
-#include "model/wheel_name.hpp"
+#include "formats/json.hpp"
+#include "python/wheel_name.hpp"
 #include "resolve/source_tree.hpp"
-#include "resolve/uv.hpp"
 #include "util/console.hpp"
 #include "util/sha256.hpp"
+#include "uv/uv.hpp"
 #include "workflow/build_tools.hpp"
 #include "workflow/container_build.hpp"
 

@@ -1,7 +1,7 @@
 // Host reports, and the logs of collective tests.
 
 #include "cluster/judge.hpp"
-#include "model/host_report.hpp"
+#include "formats/host_report.hpp"
 #include "target.hpp"
 
 namespace stackpin::fuzz {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "cli/parser.hpp"
-#include "image/output.hpp"
-#include "model/date.hpp"
+#include "registry/output.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
+#include "util/date.hpp"
 #include "workflow/image_names.hpp"
 
 namespace stackpin::fuzz {

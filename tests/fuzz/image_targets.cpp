@@ -4,15 +4,15 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "archive/tar.hpp"
+#include "archive/unpack.hpp"
 #include "audit/summary.hpp"
-#include "image/base_facts.hpp"
-#include "image/tar.hpp"
-#include "image/unpack.hpp"
-#include "model/json.hpp"
+#include "base/base_facts.hpp"
+#include "formats/json.hpp"
+#include "inventory/image_scan.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
 #include "util/sha256.hpp"
-#include "workflow/image_scan.hpp"
 
 namespace stackpin::fuzz {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "model/host_report.hpp"
+#include "formats/host_report.hpp"
 #include "probe/diagnosis.hpp"
 #include "probe/options.hpp"
 #include "probe/output.hpp"

@@ -1,10 +1,10 @@
 // The names of images, and what a registry answers.
 
-#include "image/challenge.hpp"
-#include "image/manifest_reader.hpp"
-#include "image/oci_image.hpp"
 #include "model/base_reference.hpp"
 #include "model/image_reference.hpp"
+#include "oci/manifest_reader.hpp"
+#include "oci/oci_image.hpp"
+#include "registry/challenge.hpp"
 #include "store/url.hpp"
 #include "target.hpp"
 #include "util/sha256.hpp"

@@ -4,7 +4,7 @@
 
 #include "cluster/submission.hpp"
 #include "engine/engine.hpp"
-#include "image/registry.hpp"
+#include "registry/registry.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
 #include "util/base64.hpp"

@@ -1,12 +1,12 @@
 // Requirements, stack files and locks.
 
 #include "audit/audit.hpp"
-#include "model/lock_file.hpp"
-#include "model/matrix_lock.hpp"
-#include "model/requirement.hpp"
-#include "model/requirements_file.hpp"
-#include "model/stack_file.hpp"
-#include "model/starter.hpp"
+#include "formats/lock_file.hpp"
+#include "formats/matrix_lock.hpp"
+#include "formats/requirements_file.hpp"
+#include "formats/stack_file.hpp"
+#include "formats/starter.hpp"
+#include "python/requirement.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
 #include "util/sha256.hpp"

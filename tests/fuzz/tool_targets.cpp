@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "image/ignore_rules.hpp"
-#include "image/micromamba.hpp"
-#include "image/mmdebstrap.hpp"
-#include "image/registry_login.hpp"
-#include "resolve/index_settings.hpp"
+#include "archive/ignore_rules.hpp"
+#include "base/micromamba.hpp"
+#include "base/mmdebstrap.hpp"
+#include "registry/registry_login.hpp"
 #include "resolve/source_tree.hpp"
-#include "resolve/uv.hpp"
-#include "resolve/uv_workspace.hpp"
 #include "sandbox.hpp"
 #include "smoke/session.hpp"
 #include "target.hpp"
 #include "util/ini.hpp"
 #include "util/process.hpp"
+#include "uv/index_settings.hpp"
+#include "uv/uv.hpp"
+#include "uv/uv_workspace.hpp"
 
 namespace stackpin::fuzz {
 namespace {

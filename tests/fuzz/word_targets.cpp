@@ -3,18 +3,18 @@
 #include <algorithm>
 
 #include "audit/cuda_requirement.hpp"
-#include "model/gpu_code.hpp"
-#include "model/gpu_list.hpp"
+#include "hardware/gpu_code.hpp"
+#include "hardware/gpu_list.hpp"
 #include "model/libraries.hpp"
 #include "model/matrix.hpp"
-#include "model/python_version.hpp"
-#include "model/requirement.hpp"
 #include "model/stack.hpp"
-#include "model/wheel_name.hpp"
-#include "resolve/wheel_choice.hpp"
+#include "python/python_version.hpp"
+#include "python/requirement.hpp"
+#include "python/wheel_name.hpp"
 #include "store/cache_usage.hpp"
 #include "target.hpp"
 #include "util/base64.hpp"
+#include "uv/wheel_choice.hpp"
 
 namespace stackpin::fuzz {
 namespace {

@@ -1,6 +1,6 @@
-#include "model/host_report.hpp"
+#include "formats/host_report.hpp"
 
-#include "model/lock_file.hpp"
+#include "formats/lock_file.hpp"
 #include "testing.hpp"
 #include "util/temporary.hpp"
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "image/file_tree.hpp"
-#include "image/layer_plan.hpp"
-#include "image/mmdebstrap.hpp"
-#include "image/registry_session.hpp"
+#include "base/mmdebstrap.hpp"
+#include "layers/layer_plan.hpp"
+#include "oci/file_tree.hpp"
+#include "registry/registry_session.hpp"
 #include "testing.hpp"
 #include "util/base64.hpp"
 #include "util/process.hpp"

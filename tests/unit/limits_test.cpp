@@ -1,8 +1,8 @@
 #include "util/limits.hpp"
 
+#include "archive/tar.hpp"
 #include "audit/providers.hpp"
 #include "binary/archive_tally.hpp"
-#include "image/tar.hpp"
 #include "model/inheritance.hpp"
 #include "testing.hpp"
 

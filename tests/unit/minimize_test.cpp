@@ -1,4 +1,4 @@
-#include "workflow/minimize.hpp"
+#include "bisect/minimize.hpp"
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
-#include "model/drivers.hpp"
-#include "model/gpu_code.hpp"
+#include "formats/lock_file.hpp"
+#include "formats/stack_file.hpp"
+#include "formats/stack_source.hpp"
+#include "hardware/drivers.hpp"
+#include "hardware/gpu_code.hpp"
 #include "model/image_reference.hpp"
-#include "model/lock_file.hpp"
-#include "model/python_version.hpp"
-#include "model/requirement.hpp"
-#include "model/stack_file.hpp"
-#include "model/stack_source.hpp"
+#include "python/python_version.hpp"
+#include "python/requirement.hpp"
 #include "testing.hpp"
 
 using namespace stackpin;

@@ -1,5 +1,5 @@
-#include "resolve/wheel_choice.hpp"
 #include "testing.hpp"
+#include "uv/wheel_choice.hpp"
 
 using namespace stackpin;
 

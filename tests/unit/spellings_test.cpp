@@ -1,12 +1,12 @@
 // What people type and paste gives the clean form's result, or an error that names the cause.
 
-#include "model/drivers.hpp"
-#include "model/gpu_list.hpp"
+#include "formats/requirements_file.hpp"
+#include "formats/stack_source.hpp"
+#include "hardware/drivers.hpp"
+#include "hardware/gpu_list.hpp"
 #include "model/libraries.hpp"
-#include "model/requirement.hpp"
-#include "model/requirements_file.hpp"
-#include "model/slips.hpp"
-#include "model/stack_source.hpp"
+#include "python/requirement.hpp"
+#include "resolve/slips.hpp"
 #include "testing.hpp"
 #include "util/temporary.hpp"
 

@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
-#include "model/host_report.hpp"
-#include "model/matrix_lock.hpp"
-#include "model/nesting.hpp"
-#include "model/requirement.hpp"
-#include "model/requirements_file.hpp"
-#include "model/stack_source.hpp"
+#include "formats/host_report.hpp"
+#include "formats/matrix_lock.hpp"
+#include "formats/requirements_file.hpp"
+#include "formats/stack_source.hpp"
+#include "python/requirement.hpp"
 #include "testing.hpp"
 #include "util/limits.hpp"
+#include "util/nesting.hpp"
 #include "util/temporary.hpp"
 
 namespace stackpin {

@@ -1,0 +1,63 @@
+#include "archive/generated.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+#include "util/text.hpp"
+
+namespace stackpin {
+namespace {
+
+/// Empty for what is not a file that can be read.
+std::string start_of(const fs::path& path) {
+  std::error_code unreadable;
+  if (!fs::is_regular_file(path, unreadable)) {
+    return "";
+  }
+  std::string start(512, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(start.data(), static_cast<std::streamsize>(start.size()));
+  start.resize(static_cast<std::size_t>(file.gcount()));
+  return start;
+}
+
+}  // namespace
+
+bool is_marked_as_generated(const fs::path& file) {
+  return start_of(file).starts_with(generated_mark);
+}
+
+bool is_of_build_context(const fs::path& path) {
+  const std::string name = path.filename();
+  if (name == "stackpin-lock.json" || name == "stackpin-cluster.tar.gz" ||
+      (name.starts_with("stackpin-copy-") && name.ends_with(".tar.gz"))) {
+    return true;
+  }
+  if (name == "Dockerfile" || name == "requirements.txt" || name.starts_with("conda-")) {
+    return is_marked_as_generated(path);
+  }
+  const fs::path folder = path.parent_path();
+  const bool is_package = name.ends_with(".whl")
+                              ? folder.filename() == "wheels" || folder.filename() == "built"
+                              : folder.filename() == "conda" &&
+                                    (name.ends_with(".conda") || name.ends_with(".tar.bz2"));
+  return is_package && is_marked_as_generated(folder.parent_path() / "Dockerfile");
+}
+
+bool is_output_of_stackpin(const fs::path& path) {
+  std::error_code unreadable;
+  if (fs::exists(path / "oci-layout", unreadable)) {
+    return true;
+  }
+  const std::string start = start_of(path);
+  const bool is_image = start.starts_with(std::string_view("oci-layout\0", 11));
+  const bool is_lock = start.starts_with("{\n  \"schema\": 1,\n  \"stack\": {") ||
+                       path.string().ends_with(".lock.json");
+  const bool is_export =
+      start.starts_with("# From the lock of ") ||
+      start.starts_with("lock-version = \"1.0\"\ncreated-by = \"stackpin\"") ||
+      (start.starts_with("{\n  \"bomFormat\"") && contains(start, R"("name": "stackpin")"));
+  return is_image || is_lock || is_export;
+}
+
+}  // namespace stackpin

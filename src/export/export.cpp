@@ -1,0 +1,204 @@
+#include "export/export.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "formats/json.hpp"
+#include "python/indexes.hpp"
+#include "uv/addresses.hpp"
+
+namespace stackpin {
+namespace {
+
+using Json = OrderedJson;
+
+/// JSON's strings are TOML's too, but for the DEL that JSON leaves as it is.
+std::string quoted(const std::string& text) {
+  return replace_all(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace), "\x7f",
+                     "\\u007f");
+}
+
+std::string path_from(const fs::path& folder, const Lock& lock, const Source& source) {
+  const std::string path =
+      fs::relative(fs::absolute(lock.stack.folder / source.location), fs::absolute(folder / "."));
+  return path.starts_with('.') ? path : "./" + path;
+}
+
+bool is_folder(const Lock& lock, const Source& source) {
+  return source.kind == Source::Kind::path && fs::is_directory(lock.stack.folder / source.location);
+}
+
+std::string pinned_address(const Source& source) {
+  const std::string folder = source.option("subdirectory");
+  return (source.kind == Source::Kind::git ? fmt::format("git+{}@{}", source.address(), source.pin)
+                                           : source.address()) +
+         (folder.empty() ? "" : "#subdirectory=" + folder);
+}
+
+/// A requirements file has no quoting, and pip would find an option, comment, marker, extra or
+/// variable in such text.
+std::string requirement_of(const LockedPackage& package, const Source& source, const Lock& lock,
+                           const fs::path& folder) {
+  const bool is_path = source.kind == Source::Kind::path;
+  const std::string place = is_path ? path_from(folder, lock, source) : pinned_address(source);
+  const Strings marks = {"\n", "\t", "\\", "${", ";", "[", " #", is_path ? " -" : " "};
+  if (printable(place) != place ||
+      std::ranges::any_of(marks, [&](const std::string& mark) { return contains(place, mark); })) {
+    throw Error(
+        Exit::bad_input,
+        fmt::format("a requirements file cannot hold the source of {}, '{}'", package.name, place),
+        "use --format pylock, or give its folder a plainer name");
+  }
+  return is_path ? place : package.name + " @ " + place;
+}
+
+std::string pylock_source(const Lock& lock, const Source& source, const fs::path& folder) {
+  const std::string inner = source.option("subdirectory");
+  const std::string rest = (inner.empty() ? "" : ", subdirectory = " + quoted(inner)) + " }\n";
+  if (source.kind == Source::Kind::git) {
+    return fmt::format("vcs = {{ type = \"git\", url = {}, commit-id = {}{}",
+                       quoted(source.address()), quoted(source.pin), rest);
+  }
+  const std::string place = source.kind == Source::Kind::path
+                                ? "path = " + quoted(path_from(folder, lock, source))
+                                : "url = " + quoted(source.address());
+  return is_folder(lock, source) ? fmt::format("directory = {{ {}{}", place, rest)
+                                 : fmt::format("archive = {{ {}, hashes = {{ sha256 = {} }}{}",
+                                               place, quoted(source.pin), rest);
+}
+
+Json component(const std::string& name, const std::string& version, const std::string& kind,
+               const std::string& qualifiers, const std::string& sha256) {
+  const std::string purl = fmt::format("pkg:{}/{}@{}{}", kind, percent_encode(name),
+                                       percent_encode(version), qualifiers);
+  Json json = {
+      {"type", "library"}, {"bom-ref", purl}, {"name", name}, {"version", version}, {"purl", purl}};
+  if (!sha256.empty()) {
+    json["hashes"].push_back({{"alg", "SHA-256"}, {"content", sha256}});
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string export_requirements(const Lock& lock, const fs::path& folder,
+                                std::vector<Finding>& findings) {
+  const auto unhashable = std::ranges::find_if(lock.packages, [&](const LockedPackage& package) {
+    return package.source &&
+           (package.source->kind == Source::Kind::git || is_folder(lock, *package.source));
+  });
+  const bool with_hashes = unhashable == lock.packages.end();
+  if (!with_hashes) {
+    findings.push_back(
+        {"no-hashes", Severity::warning, unhashable->name,
+         fmt::format("the file has no hashes, since pip takes none beside a source such as {}'s",
+                     unhashable->name),
+         "pylock.toml keeps them"});
+  }
+  std::string text = fmt::format("# From the lock of {}, for Python {} on {}.\n", lock.stack.name,
+                                 lock.stack.python.str(), lock.stack.platform.name);
+  for (const std::string& index : lock.stack.indexes) {
+    text += pip_option_for(index) + "\n";
+  }
+  for (const LockedPackage& package : lock.packages) {
+    const Source source = package.source.value_or(Source{.pin = package.sha256});
+    if (source.kind == Source::Kind::sdist) {
+      text += fmt::format("{}==={}", package.name, package.version);
+    } else {
+      text += requirement_of(package, source, lock, folder);
+    }
+    text += with_hashes ? fmt::format(" \\\n    --hash=sha256:{}\n", source.pin) : "\n";
+  }
+  return text;
+}
+
+std::string export_pylock(const Lock& lock, const fs::path& folder) {
+  const auto is_on_index = [](const LockedPackage& package) {
+    return !package.source || package.source->kind == Source::Kind::sdist;
+  };
+  std::vector<LockedPackage> on_index;
+  std::ranges::copy_if(lock.packages, std::back_inserter(on_index), is_on_index);
+  const std::vector<Download> files =
+      on_index.empty() ? std::vector<Download>()
+                       : find_addresses(lock, on_index, read_index_settings(lock.stack.indexes));
+
+  std::string text = fmt::format(R"(lock-version = "1.0"
+created-by = "stackpin"
+requires-python = "=={}.*"
+environments = ["sys_platform == 'linux' and platform_machine == '{}'"]
+{})",
+                                 lock.stack.python.str(), lock.stack.platform.machine,
+                                 lock.packages.empty() ? "packages = []\n" : "");
+  auto file = files.begin();
+  for (const LockedPackage& package : lock.packages) {
+    text += fmt::format("\n[[packages]]\nname = {}\n", quoted(package.name));
+    const Source source = package.source.value_or(Source());
+    // The version of a source tree is for its build to say.
+    if (source.kind != Source::Kind::git && !is_folder(lock, source)) {
+      text += fmt::format("version = {}\n", quoted(package.version));
+    }
+    if (!is_on_index(package)) {
+      text += pylock_source(lock, source, folder);
+      continue;
+    }
+    // A query is a signature that expires, or a token.
+    const std::string entry = fmt::format(
+        "{{ name = {}, url = {}, {}hashes = {{ sha256 = {} }} }}", quoted(file->file),
+        quoted(without_credentials(file->url.substr(0, file->url.find('?')))),
+        file->size ? fmt::format("size = {}, ", *file->size) : "", quoted(file->sha256));
+    text +=
+        package.source ? fmt::format("sdist = {}\n", entry) : fmt::format("wheels = [{}]\n", entry);
+    ++file;
+  }
+  return text;
+}
+
+std::string export_cyclonedx(const Lock& lock) {
+  const Stack& stack = lock.stack;
+  Json components = Json::array();
+  if (lock.base) {
+    components.push_back(
+        {{"type", "container"},
+         {"bom-ref", "base"},
+         {"name", stack.base},
+         {"version", lock.base->digest.empty() ? lock.base->id : lock.base->digest}});
+  }
+  for (const LockedPackage& package : lock.packages) {
+    const bool is_from_git = package.source && package.source->kind == Source::Kind::git;
+    components.push_back(
+        component(package.name, package.version, "pypi",
+                  is_from_git ? "?vcs_url=" + percent_encode(pinned_address(*package.source)) : "",
+                  package.sha256));
+  }
+  for (const CondaPackage& package : lock.conda) {
+    components.push_back(component(package.name, package.version, "conda",
+                                   fmt::format("?build={}&channel=conda-forge&subdir={}",
+                                               percent_encode(package.build), package.subdir),
+                                   package.sha256));
+  }
+  if (const auto& plugin = lock.fabric) {
+    components.push_back(component("aws-ofi-nccl",
+                                   plugin->version ? plugin->version->str() : "unknown", "generic",
+                                   "", plugin->sha256));
+  }
+  const std::string vendor = lock.system.contains("ubuntu-keyring") ? "ubuntu" : "debian";
+  for (const auto& [name, version] : lock.system) {
+    components.push_back(component(
+        name, version, "deb/" + vendor,
+        stack.bootstrap_suite() ? "?distro=" + stack.bootstrap_suite().value_or("") : "", ""));
+  }
+  const Json tool = {{"type", "application"}, {"name", "stackpin"}};
+  const Json document = {
+      {"bomFormat", "CycloneDX"},
+      {"specVersion", "1.6"},
+      {"version", 1},
+      {"metadata",
+       {{"tools", {{"components", Json::array({tool})}}},
+        {"component", {{"type", "container"}, {"bom-ref", "image"}, {"name", stack.name}}}}},
+      {"components", components}};
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace stackpin

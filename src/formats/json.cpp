@@ -1,0 +1,165 @@
+#include "formats/json.hpp"
+
+#include <fmt/core.h>
+
+#include "util/error.hpp"
+#include "util/sha256.hpp"
+
+namespace stackpin {
+namespace {
+
+/// "1777 0:0", or the path that a link leads to.
+Folder parse_folder(const std::string& text) {
+  if (text.starts_with('/')) {
+    return {.link = parse_image_path(text)};
+  }
+  const Strings words = split(text, ' ');
+  require_valid(words.size() == 2 && !words[0].empty() && words[0].size() <= 4 &&
+                    words[0].find_first_not_of("01234567") == std::string::npos,
+                "a folder of the base is malformed");
+  return {static_cast<unsigned>(std::stoul(words[0], nullptr, 8)), Owner::parse(words[1])};
+}
+
+}  // namespace
+
+OrderedJson folders_to_json(const Folders& folders) {
+  OrderedJson json = OrderedJson::object();
+  for (const auto& [path, folder] : folders) {
+    json[path] =
+        folder.link.empty() ? fmt::format("{:o} {}", folder.mode, folder.owner.str()) : folder.link;
+  }
+  return json;
+}
+
+Folders folders_from_json(const OrderedJson& json) {
+  Folders folders;
+  for (const auto& [path, text] : json.get<std::map<std::string, std::string>>()) {
+    folders[parse_image_path(path)] = parse_folder(text);
+  }
+  return folders;
+}
+
+OrderedJson facts_to_json(const WheelFacts& facts) {
+  OrderedJson json = OrderedJson::object();
+  for (const GpuLibrary& library : facts.gpu) {
+    OrderedJson& entry =
+        json["gpu"][library.path] = {{"cuda", library.cuda}, {"code", library.code}};
+    if (library.relocatable) {
+      entry["relocatable"] = true;
+    }
+  }
+  for (const auto& [runtime, need] : facts.runtimes) {
+    json["runtimes"][runtime] = {{"version", need.version.str()}, {"path", need.path}};
+  }
+  for (const UnreadableFile& file : facts.unreadable) {
+    json["unreadable"][file.path] = {{"cause", file.cause}, {"corrupt", file.corrupt}};
+  }
+  return json;
+}
+
+WheelFacts facts_from_json(const OrderedJson& json) {
+  static const OrderedJson nothing = OrderedJson::object();
+  const auto section = [&](const char* key) {
+    return (json.contains(key) ? json[key] : nothing).items();
+  };
+  WheelFacts facts;
+  for (const auto& [path, entry] : section("gpu")) {
+    facts.gpu.push_back({path, value_at<unsigned>(entry, "cuda"),
+                         value_at<CodeCounts>(entry, "code"),
+                         value_or(entry, "relocatable", false)});
+  }
+  for (const auto& [runtime, entry] : section("runtimes")) {
+    facts.runtimes[runtime] = {Version::parse(text_at(entry, "version")).value_or(Version()),
+                               text_at(entry, "path")};
+  }
+  for (const auto& [path, entry] : section("unreadable")) {
+    facts.unreadable.push_back({path, text_at(entry, "cause"), value_at<bool>(entry, "corrupt")});
+  }
+  return facts;
+}
+
+OrderedJson finding_to_json(const Finding& finding) {
+  return {{"code", finding.code},
+          {"severity", name_of(finding.severity)},
+          {"package", finding.package.empty() ? OrderedJson() : OrderedJson(finding.package)},
+          {"message", finding.message},
+          {"hint", finding.hint}};
+}
+
+Finding finding_from_json(const OrderedJson& json) {
+  Finding finding = {.code = text_at(json, "code"),
+                     .package = json.at("package").is_null() ? "" : text_at(json, "package"),
+                     .message = text_at(json, "message"),
+                     .hint = text_at(json, "hint")};
+  for (const Severity severity : {Severity::warning, Severity::note}) {
+    if (json.at("severity") == name_of(severity)) {
+      finding.severity = severity;
+    }
+  }
+  return finding;
+}
+
+OrderedJson package_to_json(const LockedPackage& package) {
+  OrderedJson json = {{"name", package.name},
+                      {"version", package.version},
+                      {"file", package.file},
+                      {"size", package.size},
+                      {"sha256", package.sha256}};
+  if (const auto& source = package.source) {
+    json["source"] = {{"kind", name_of(source->kind)},
+                      {"location", source->location},
+                      {"pin", source->pin},
+                      {"built_with", source->built_with}};
+  }
+  if (package.facts) {
+    json["facts"] = facts_to_json(*package.facts);
+  }
+  return json;
+}
+
+OrderedJson base_to_json(const BaseFacts& base) {
+  const auto text_of = [](const std::optional<Version>& version) {
+    return version ? version->str() : "";
+  };
+  return {{"id", base.id},
+          {"digest", base.digest},
+          {"python", base.python},
+          {"python_version", text_of(base.python_version)},
+          {"pip", base.pip},
+          {"glibc", base.glibc.str()},
+          {"glibcxx", text_of(base.glibcxx)},
+          {"has_environment", base.has_environment},
+          {"needs_system_layer", base.needs_system_layer},
+          {"user", base.user},
+          {"has_entrypoint", base.has_entrypoint},
+          {"cuda_requirement", base.cuda_requirement},
+          {"driver_capabilities", base.driver_capabilities},
+          {"frameworks", base.frameworks},
+          {"libraries", base.libraries},
+          {"folders", folders_to_json(base.folders)}};
+}
+
+BaseFacts base_from_json(const OrderedJson& json) {
+  BaseFacts base = {.id = text_at(json, "id"),
+                    .digest = text_at(json, "digest"),
+                    .python = text_at(json, "python"),
+                    .pip = text_at(json, "pip"),
+                    .python_version = Version::parse(text_at(json, "python_version")),
+                    .glibc = parse_glibc(text_at(json, "glibc")),
+                    .glibcxx = Version::parse(text_at(json, "glibcxx")),
+                    .libraries = array_at(json, "libraries"),
+                    .has_environment = value_at<bool>(json, "has_environment"),
+                    .needs_system_layer = value_at<bool>(json, "needs_system_layer"),
+                    .user = parse_one_line(text_at(json, "user")),
+                    .has_entrypoint = value_at<bool>(json, "has_entrypoint"),
+                    .cuda_requirement = text_at(json, "cuda_requirement"),
+                    .driver_capabilities = parse_one_line(text_at(json, "driver_capabilities")),
+                    .frameworks = value_at<PackageVersions>(json, "frameworks"),
+                    .folders = folders_from_json(json.at("folders"))};
+  require_valid(is_digest(base.id) && (base.digest.empty() || is_digest(base.digest)),
+                "a digest of the base is malformed");
+  require_valid(is_word("/" + base.python + base.pip, "/._-+"), "a path in the base is malformed");
+  return base;
+}
+
+}  // namespace stackpin

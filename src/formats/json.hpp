@@ -1,0 +1,30 @@
+#pragma once
+
+#include "model/lock.hpp"
+#include "util/json_reader.hpp"
+
+// The JSON forms that locks, reports and the shipped facts share.
+
+namespace stackpin {
+
+OrderedJson facts_to_json(const WheelFacts& facts);
+WheelFacts facts_from_json(const OrderedJson& json);
+
+OrderedJson finding_to_json(const Finding& finding);
+Finding finding_from_json(const OrderedJson& json);
+
+OrderedJson package_to_json(const LockedPackage& package);
+
+OrderedJson folders_to_json(const Folders& folders);
+Folders folders_from_json(const OrderedJson& json);
+
+OrderedJson base_to_json(const BaseFacts& base);
+BaseFacts base_from_json(const OrderedJson& json);
+
+OrderedJson parent_to_json(const Parent& parent);
+Parent parent_from_json(const OrderedJson& json);
+
+OrderedJson stack_to_json(const Stack& stack);
+Stack stack_from_json(const OrderedJson& json);
+
+}  // namespace stackpin

@@ -1,0 +1,214 @@
+#include "formats/lock_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/lock_json.hpp"
+#include "python/python_version.hpp"
+#include "python/requirement.hpp"
+#include "python/wheel_name.hpp"
+#include "util/error.hpp"
+#include "util/json_reader.hpp"
+#include "util/sha256.hpp"
+
+namespace stackpin {
+namespace {
+
+using Json = OrderedJson;
+
+constexpr int schema = 1;
+
+Source source_from_json(const Json& json) {
+  const std::string location = text_at(json, "location");
+  Source source = text_at(json, "kind") == name_of(Source::Kind::sdist)
+                      ? Source{.location = location}
+                      : Source::parse(location);
+  source.pin = text_at(json, "pin");
+  source.built_with = value_at<PackageVersions>(json, "built_with");
+  const bool is_commit =
+      source.kind == Source::Kind::git && is_sha256_hex(source.pin + std::string(24, '0'));
+  require_valid(is_commit || is_sha256_hex(source.pin),
+                fmt::format("the pin of {} is malformed", location));
+  require_valid(source.kind != Source::Kind::sdist || is_word(location, "._-+!"),
+                fmt::format("'{}' is not the name of a file", location));
+  return source;
+}
+
+CondaPackage conda_from_json(const Json& json) {
+  CondaPackage package = {text_at(json, "name"),  text_at(json, "version"),
+                          text_at(json, "build"), text_at(json, "subdir"),
+                          text_at(json, "file"),  value_at<std::uint64_t>(json, "size"),
+                          text_at(json, "sha256")};
+  require_valid(is_well_formed(package),
+                fmt::format("the conda package {} is malformed", package.name));
+  return package;
+}
+
+FabricPlugin plugin_from_json(const Json& json) {
+  FabricPlugin plugin = {.sha256 = text_at(json, "sha256"),
+                         .member = text_at(json, "member"),
+                         .version = Version::parse(text_at(json, "version")),
+                         .needs = value_at<decltype(FabricPlugin::needs)>(json, "needs"),
+                         .unmet = array_at(json, "unmet"),
+                         .libfabric_has_efa = value_at<bool>(json, "libfabric_has_efa"),
+                         .libfabric_has_cuda = value_at<bool>(json, "libfabric_has_cuda")};
+  require_valid(is_sha256_hex(plugin.sha256), "the sha256 of the fabric's plug-in is malformed");
+  return plugin;
+}
+
+Json plugin_to_json(const FabricPlugin& plugin) {
+  return {{"sha256", plugin.sha256},
+          {"member", plugin.member},
+          {"version", plugin.version ? plugin.version->str() : ""},
+          {"needs", plugin.needs},
+          {"unmet", plugin.unmet},
+          {"libfabric_has_efa", plugin.libfabric_has_efa},
+          {"libfabric_has_cuda", plugin.libfabric_has_cuda}};
+}
+
+LockedPackage package_from_json(const Json& json) {
+  const std::string name = text_at(json, "name");
+  require_valid(json.at("size").is_number_unsigned(),
+                fmt::format("the size of {} is malformed", name));
+  LockedPackage package = {name, text_at(json, "version"), text_at(json, "file"),
+                           value_at<std::uint64_t>(json, "size"), text_at(json, "sha256")};
+  const auto wheel = WheelName::parse(package.file);
+  require_valid(wheel && wheel->name == name,
+                fmt::format("'{}' is not a wheel of {}", package.file, name));
+  // File names may spell a version in other ways, but never with other leading numbers.
+  require_valid(is_word(package.version, "._+!") && wheel &&
+                    release_of(package.version) == release_of(wheel->version),
+                fmt::format("'{}' is not version {} of {}", package.file, package.version, name));
+  require_valid(is_sha256_hex(package.sha256), fmt::format("the sha256 of {} is malformed", name));
+  if (json.contains("source")) {
+    package.source = source_from_json(json["source"]);
+  }
+  if (json.contains("facts")) {
+    package.facts = facts_from_json(json["facts"]);
+  }
+  return package;
+}
+
+/// Of the file's own content, whatever its layout, so it holds for fields that we do not know.
+std::string checksum_of(const Json& file) {
+  nlohmann::json sorted = file;
+  sorted.erase("checksum");
+  return sha256_hex(sorted.dump());
+}
+
+/// One platform's part of the file.
+Lock pins_from_json(const Json& json, Stack stack) {
+  Lock lock = {.stack = std::move(stack),
+               .glibc = parse_glibc(text_at(json, "glibc")),
+               .system = value_at<PackageVersions>(json, "system")};
+  if (json.contains("base")) {
+    lock.base = base_from_json(json["base"]);
+  }
+  std::ranges::transform(json.value("conda", Json::array()), std::back_inserter(lock.conda),
+                         conda_from_json);
+  if (lock.stack.fabric) {
+    lock.fabric = plugin_from_json(json.at("fabric"));
+  }
+  for (const Json& package : array_at(json, "packages")) {
+    lock.packages.push_back(package_from_json(package));
+  }
+  std::ranges::sort(lock.packages, {}, &LockedPackage::name);
+  const auto twice = std::ranges::adjacent_find(lock.packages, {}, &LockedPackage::name);
+  if (twice != lock.packages.end()) {
+    throw Error(Exit::bad_input, twice->name + " is pinned twice");
+  }
+  require_valid(lock.stack.bootstrap_suite() ? !lock.system.empty() && !lock.base
+                                             : lock.system.empty() || lock.base,
+                "its Debian packages do not go with its base");
+  if (!lock.stack.extends.empty()) {
+    lock.parent = parent_from_json(json.at("parent"));
+  }
+  if (json.contains("audit")) {
+    lock.audit = {value_at<int>(json["audit"], "version")};
+    std::ranges::transform(array_at(json["audit"], "findings"),
+                           std::back_inserter(lock.audit->findings), finding_from_json);
+  }
+  return lock;
+}
+
+Lock lock_from_json(const Json& json, const fs::path& folder) {
+  Stack stack = stack_from_json(json.at("stack"));
+  stack.folder = folder;
+  Lock lock = pins_from_json(json, stack);
+  for (const Platform& platform : stack.more_platforms) {
+    lock.others.push_back(pins_from_json(json.at("platforms").at(std::string(platform.name)),
+                                         stack.for_platform(platform)));
+  }
+  lock.edited = value_or<std::string>(json, "checksum", "") != checksum_of(json);
+  return lock;
+}
+
+Json pins_to_json(const Lock& lock) {
+  Json json = {{"glibc", lock.glibc.str()}, {"packages", Json::array()}};
+  std::ranges::transform(lock.packages, std::back_inserter(json["packages"]), package_to_json);
+  if (lock.base) {
+    json["base"] = base_to_json(*lock.base);
+  }
+  json["system"] = lock.system;
+  for (const CondaPackage& package : lock.conda) {
+    json["conda"].push_back({{"name", package.name},
+                             {"version", package.version},
+                             {"build", package.build},
+                             {"subdir", package.subdir},
+                             {"file", package.file},
+                             {"size", package.size},
+                             {"sha256", package.sha256}});
+  }
+  if (lock.fabric) {
+    json["fabric"] = plugin_to_json(*lock.fabric);
+  }
+  if (lock.parent) {
+    json["parent"] = parent_to_json(*lock.parent);
+  }
+  if (lock.audit) {
+    json["audit"] = {{"version", lock.audit->version}, {"findings", Json::array()}};
+    std::ranges::transform(lock.audit->findings, std::back_inserter(json["audit"]["findings"]),
+                           finding_to_json);
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string format_lock_file(const Lock& lock) {
+  Json json = {{"schema", schema}, {"stack", stack_to_json(lock.stack)}};
+  json.update(pins_to_json(lock));
+  for (const Lock& other : lock.others) {
+    json["platforms"][std::string(other.stack.platform.name)] = pins_to_json(other);
+  }
+  // Names from inside binaries may be any bytes.
+  json = Json::parse(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+  json["checksum"] = checksum_of(json);
+  return json.dump(2) + "\n";
+}
+
+Error invalid_lock(const std::string& file_name, const std::exception& cause) {
+  return {Exit::bad_input, fmt::format("{} is not a valid lock: {}", file_name, cause_of(cause)),
+          "restore it from version control, or delete it and lock again"};
+}
+
+Lock parse_lock_file(std::string_view text, const std::string& file_name) {
+  return lock_from_document(within_lock(file_name, [&] { return parse_json(text); }), file_name);
+}
+
+Lock lock_from_document(const Json& json, const std::string& file_name) {
+  const int found_schema = within_lock(file_name, [&] { return value_at<int>(json, "schema"); });
+  if (found_schema > schema) {
+    throw Error(Exit::bad_input,
+                fmt::format("{} has schema {}, and this stackpin reads up to {}", file_name,
+                            found_schema, schema),
+                "upgrade stackpin");
+  }
+  return within_lock(file_name, [&] {
+    require_valid(found_schema == schema, "its schema is unknown");
+    return lock_from_json(json, fs::path(file_name).parent_path());
+  });
+}
+
+}  // namespace stackpin

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "formats/json.hpp"
+#include "util/error.hpp"
+#include "util/json_reader.hpp"
+
+// What the locks of a stack and of a matrix share.
+
+namespace stackpin {
+
+/// parse_lock_file(), for a lock that has been parsed as JSON.
+Lock lock_from_document(const OrderedJson& json, const std::string& file_name);
+
+Error invalid_lock(const std::string& file_name, const std::exception& cause);
+
+/// Gives what `work` gives, and turns what it throws into an error about the lock.
+template <typename Work>
+auto within_lock(const std::string& file_name, Work work) {
+  try {
+    return work();
+  } catch (const OrderedJson::exception& error) {
+    throw invalid_lock(file_name, error);
+  } catch (const Error& error) {
+    throw invalid_lock(file_name, error);
+  }
+}
+
+}  // namespace stackpin

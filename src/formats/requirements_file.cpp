@@ -1,0 +1,265 @@
+#include "formats/requirements_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "formats/listing.hpp"
+#include "formats/pip_line.hpp"
+#include "formats/pyproject.hpp"
+#include "model/rebase.hpp"
+#include "model/stack.hpp"
+#include "python/indexes.hpp"
+#include "python/python_version.hpp"
+#include "python/requirement.hpp"
+#include "util/console.hpp"
+#include "util/error.hpp"
+#include "util/nesting.hpp"
+
+namespace stackpin {
+namespace {
+
+struct Line {
+  std::size_t number;
+  std::string text;
+};
+
+/// The lines that say something, with continuations joined and comments gone.
+std::vector<Line> logical_lines(std::string_view content) {
+  std::vector<Line> lines;
+  bool continued = false;
+  std::size_t number = 0;
+  for (const std::string& raw : split_lines(content)) {
+    ++number;
+    std::string text = " " + replace_all(raw, "\t", " ");
+    text = trim(text.substr(0, text.find(" #")));
+    if (!continued) {
+      lines.push_back({number, ""});
+    }
+    continued = text.ends_with('\\');
+    lines.back().text += " " + text.substr(0, text.size() - (continued ? 1 : 0));
+  }
+  for (Line& line : lines) {
+    line.text = std::string(trim(line.text));
+  }
+  std::erase_if(lines, [](const Line& line) { return line.text.empty(); });
+  return lines;
+}
+
+/// Where a line stands.
+struct Context {
+  std::string place;
+  fs::path folder;
+  bool is_constraint = false;
+  /// How many files led to this one.
+  std::size_t depth = 0;
+};
+
+class RequirementsReader {
+ public:
+  explicit RequirementsReader(fs::path folder) : m_folder(std::move(folder)) {}
+
+  RequirementsFile read(const fs::path& path) {
+    if (is_pyproject(path)) {
+      read_project(path);
+    } else {
+      read_lines(path, {});
+    }
+    if (!m_main_index.empty()) {
+      add_once(m_file.indexes, m_main_index);
+    }
+    order_indexes(m_file.indexes);
+    if (std::ranges::count_if(m_file.indexes, is_general_index) > 1) {
+      warn(
+          fmt::format("{}: pip takes the newest version on any index, but here the first that has "
+                      "a fitting one wins: {}; `indexes` in the stack file sets another order",
+                      path.string(), join(m_file.indexes, ", ")));
+    }
+    return m_file;
+  }
+
+ private:
+  using Kind = PipOption::Kind;
+
+  void add_once(Strings& list, const std::string& item) {
+    if (m_added.emplace(&list, item).second) {
+      list.push_back(item);
+    }
+  }
+
+  void add(const Requirement& requirement, const fs::path& folder) {
+    add_once(m_file.requirements, rebased(requirement, folder, m_folder).str());
+  }
+
+  void read_project(const fs::path& path) {
+    const std::string name = path.filename();
+    const std::size_t bracket = std::min(name.find('['), name.size());
+    const Project project = read_pyproject(path.parent_path() / name.substr(0, bracket),
+                                           split_words(name.substr(bracket), "[], "));
+    for (const Requirement& requirement : project.requirements) {
+      add(requirement, path.parent_path());
+    }
+    m_file.requires_python = project.python;
+  }
+
+  void read_lines(const fs::path& path, Context context) {
+    if (!m_seen.emplace(fs::absolute(path).lexically_normal(), context.is_constraint).second) {
+      return;
+    }
+    require_shallow(context.depth, "files named by -r and -c");
+    context.folder = path.parent_path();
+    const std::vector<Line> lines = logical_lines(read_user_text(path));
+    Listing listing;
+    for (const Line& line : lines) {
+      listing.notice(line.text);
+    }
+    for (const auto& [number, text] : lines) {
+      context.place = fmt::format("{}:{}", path.string(), number);
+      try {
+        read_line(PipLine::parse(from_listing(text, listing)), context);
+      } catch (const Error& error) {
+        throw error.at(context.place);
+      }
+    }
+  }
+
+  void read_line(const PipLine& line, const Context& context) {
+    for (const PipOption& option : line.options) {
+      if (!line.requirement.empty() && option.kind != Kind::hashes && option.kind != Kind::other &&
+          option.kind != Kind::prereleases && option.kind != Kind::torch_backend) {
+        throw Error(Exit::bad_input,
+                    fmt::format("pip ignores {} on the line of a requirement", option.name),
+                    "put it on a line of its own, where it applies to all");
+      }
+      read_option(option, context);
+    }
+    if (!line.requirement.empty()) {
+      read_requirement(line.requirement, context);
+    }
+  }
+
+  void read_requirement(const std::string& text, const Context& context) {
+    if (context.is_constraint) {
+      add_once(m_file.constraints, parse_constraint(text));
+    } else {
+      add(Requirement::parse(with_name(text, context.folder)), context.folder);
+    }
+  }
+
+  void read_option(const PipOption& option, const Context& context) {
+    switch (option.kind) {
+      case Kind::requirements:
+      case Kind::constraints:
+        if (contains(option.value, "://")) {
+          throw Error(Exit::bad_input, "-r and -c take a file, not an address",
+                      "download that file first");
+        }
+        read_lines(context.folder / option.value,
+                   {.is_constraint = option.kind == Kind::constraints, .depth = context.depth + 1});
+        break;
+      case Kind::editable:
+        read_requirement(option.value, context);
+        break;
+      case Kind::main_index:
+      case Kind::extra_index:
+      case Kind::find_links:
+        read_index(option, context);
+        break;
+      case Kind::torch_backend:
+        throw Error(Exit::bad_input,
+                    "--torch-backend is not read, and torch would be another build without it",
+                    "name PyTorch's index for that build, such as the one that ends in /whl/cu129, "
+                    "with --extra-index-url");
+      case Kind::prereleases:
+        leave_out(option, context, "mode = \"nightly\" in the stack file allows pre-releases");
+        break;
+      case Kind::other:
+        leave_out(option, context, "how to fetch and install comes from your pip or uv settings");
+        break;
+      case Kind::hashes:
+        break;
+    }
+  }
+
+  void read_index(const PipOption& option, const Context& context) {
+    if (option.value.find_first_of("@?$") != std::string::npos) {
+      leave_out(option, context,
+                "a lock may hold no login, query or variable, so that address counts only if your "
+                "pip or uv settings have it");
+    } else if (option.kind == Kind::find_links &&
+               (!option.value.starts_with("http") || !is_page_of_links(option.value))) {
+      leave_out(option, context,
+                "only the address of an .html page is read, so these wheels count only if "
+                "PIP_FIND_LINKS or your pip or uv settings name them");
+    } else if (option.kind != Kind::main_index) {
+      add_once(m_file.indexes, parse_index(option.value));
+    } else {
+      const std::string earlier = std::exchange(m_main_index, parse_index(option.value));
+      if (!earlier.empty() && earlier != m_main_index) {
+        warn(fmt::format("{}: as in pip, {} replaces {}; --extra-index-url keeps both",
+                         context.place, option.name, earlier));
+      }
+    }
+  }
+
+  static void leave_out(const PipOption& option, const Context& context, std::string_view reason) {
+    warn(fmt::format("{}: left out {}; {}", context.place, option.name, reason));
+  }
+
+  /// "." and "./lib[gpu]" name a project by its folder alone.
+  static std::string with_name(const std::string& line, const fs::path& folder) {
+    const std::size_t bracket = std::min(line.find('['), line.size());
+    const auto name =
+        line.starts_with('.') ? project_name(folder / line.substr(0, bracket)) : std::nullopt;
+    return name ? fmt::format("{}{} @ {}", *name, line.substr(bracket), line.substr(0, bracket))
+                : line;
+  }
+
+  fs::path m_folder;
+  RequirementsFile m_file;
+  std::string m_main_index;
+  std::set<std::pair<const Strings*, std::string>> m_added;
+  std::set<std::pair<fs::path, bool>> m_seen;
+};
+
+}  // namespace
+
+Version RequirementsFile::python() const {
+  std::string specifiers;
+  try {
+    specifiers = requires_python.empty() ? "" : parse_specifiers(requires_python);
+  } catch (const Error& error) {
+    throw error.at("requires-python in pyproject.toml");
+  }
+  for (const std::uint64_t minor : {13U, 12U, 11U, 10U, 9U, 8U, 14U, 15U}) {
+    // ">=3.10.4" allows 3.10, and so does "==3.10.4".
+    for (std::uint64_t patch = 0; patch < 30; ++patch) {
+      if (satisfies(Version{3, minor, patch}.str(), specifiers)) {
+        return {3, minor};
+      }
+    }
+  }
+  throw Error(
+      Exit::bad_input,
+      fmt::format("pyproject.toml requires Python {}, which no series from 3.8 to 3.15 meets",
+                  specifiers),
+      "loosen requires-python, or list its dependencies in a requirements file");
+}
+
+bool is_pyproject(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  return name == "pyproject.toml" || (name.starts_with("pyproject.toml[") && name.ends_with(']'));
+}
+
+RequirementsFile read_requirements_file(const fs::path& path, const fs::path& folder) {
+  RequirementsFile file = RequirementsReader(folder).read(path);
+  if (file.requirements.empty()) {
+    throw Error(Exit::bad_input, path.string() + " lists no requirements",
+                "add some, or name another file");
+  }
+  return file;
+}
+
+}  // namespace stackpin

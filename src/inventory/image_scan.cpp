@@ -1,0 +1,99 @@
+#include "inventory/image_scan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "audit/rules.hpp"
+#include "base/root_files.hpp"
+#include "formats/lock_file.hpp"
+#include "util/console.hpp"
+
+namespace stackpin {
+namespace {
+
+using Node = RootFiles::Node;
+
+Interest interest_of_audit(const std::string& path) {
+  if (is_library_name(path)) {
+    return Interest::library;
+  }
+  return is_package_record(path) || path == lock_path_in_image ? Interest::content : Interest::none;
+}
+
+/// The length of the path up to and with "site-packages/", or 0.
+std::size_t site_prefix_length(const std::string& path) {
+  for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
+    if (const std::size_t at = path.find(folder); at != std::string::npos) {
+      return at + folder.size();
+    }
+  }
+  return 0;
+}
+
+void note_system_library(const std::string& path, const Node& node, Installed& installed) {
+  const std::string name = fs::path(path).filename();
+  installed.system.sonames.insert(name);
+  // Tools under /opt bring copies that the loader never sees.
+  const bool is_loaded = matches_any(
+      {"/lib*", "/usr/lib*", "/usr/local/lib*", "*conda*/lib/*", "*forge*/lib/*"}, path);
+  if (!node.library || !is_loaded || (name != "libc.so.6" && name != "libstdc++.so.6")) {
+    return;
+  }
+  std::optional<Version>& newest = name == "libc.so.6" ? installed.glibc : installed.glibcxx;
+  newest = std::max(newest, newest_glibc_version(*node.library));
+}
+
+std::size_t count_gpu_libraries(const SiteFiles& site) {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      site.libraries, [](const auto& entry) { return !entry.second.linked_code.empty(); }));
+}
+
+}  // namespace
+
+Installed scan_image(const std::vector<fs::path>& layers, const Cache& cache) {
+  say("scanning " + count_of(layers.size(), "layer"));
+  const RootFiles files(layers, interest_of_audit, cache);
+  Installed installed;
+  std::map<std::string, SiteFiles> sites;
+  for (const auto& [path, entry] : files.nodes()) {
+    const Node* target = files.find(path);
+    const Node& node = target != nullptr ? *target : entry;
+    const std::size_t prefix = site_prefix_length(path);
+    if (path == lock_path_in_image) {
+      installed.lock = parse_lock_file(node.content, "the image's lock");
+    } else if (prefix == 0 && is_library_name(path)) {
+      note_system_library(path, node, installed);
+    } else if (prefix != 0 && node.library) {
+      (sites[path.substr(0, prefix)].libraries[path.substr(prefix)] = *node.library).path =
+          path.substr(prefix);
+    } else if (prefix != 0 && is_package_record(path)) {
+      sites[path.substr(0, prefix)].texts[path.substr(prefix)] = node.content;
+    }
+  }
+  const auto main_site = std::ranges::max_element(sites, {}, [](const auto& site) {
+    return std::tuple(count_gpu_libraries(site.second), site.first.starts_with("/opt/venv/"),
+                      site.second.texts.size());
+  });
+  if (main_site == sites.end()) {
+    throw Error(Exit::bad_input, "the image has no installed Python packages",
+                "audit a library in it by its path");
+  }
+  say("auditing " + main_site->first);
+  installed.packages = group_by_package(main_site->second);
+  for (const auto& [folder, site] : sites) {
+    // A virtual environment may be layered over another.
+    for (const auto& [path, library] : site.libraries) {
+      installed.system.sonames.insert(fs::path(path).filename());
+    }
+    if (folder != main_site->first && count_gpu_libraries(site) > 0) {
+      installed.findings.push_back(
+          {"unknown", Severity::warning, "",
+           fmt::format("{} also has GPU code, and was not audited", folder),
+           "copy that environment out of the image, and audit the folder"});
+    }
+  }
+  return installed;
+}
+
+}  // namespace stackpin

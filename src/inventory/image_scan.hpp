@@ -1,0 +1,11 @@
+#pragma once
+
+#include "inventory/installed.hpp"
+
+namespace stackpin {
+
+/// Reads an image's layers without running it, and gives its main Python environment: the one
+/// with GPU code or, failing that, with the most packages.
+Installed scan_image(const std::vector<fs::path>& layers, const Cache& cache);
+
+}  // namespace stackpin

@@ -1,0 +1,130 @@
+#include "inventory/installed.hpp"
+
+#include <fmt/core.h>
+#include <gnu/libc-version.h>
+
+#include <algorithm>
+
+#include "audit/rules.hpp"
+#include "binary/record.hpp"
+#include "python/requirement.hpp"
+#include "util/environment.hpp"
+#include "util/parallel.hpp"
+
+namespace stackpin {
+namespace {
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::error_code unreadable;
+  std::vector<fs::path> entries(fs::directory_iterator(folder, unreadable), {});
+  std::ranges::sort(entries);
+  return entries;
+}
+
+std::size_t count_packages(const fs::path& folder) {
+  return static_cast<std::size_t>(
+      std::ranges::count(entries_of(folder), ".dist-info", &fs::path::extension));
+}
+
+fs::path find_site_packages(const fs::path& folder) {
+  std::vector<fs::path> candidates = {folder};
+  for (const char* lib : {"lib", "lib64", "local/lib"}) {
+    for (const fs::path& python : entries_of(folder / lib)) {
+      candidates.insert(candidates.end(), {python / "site-packages", python / "dist-packages"});
+    }
+  }
+  fs::path fullest = std::ranges::max(candidates, {}, count_packages);
+  if (count_packages(fullest) == 0) {
+    throw Error(Exit::bad_input,
+                fmt::format("{} holds no installed Python packages", folder.string()),
+                "give a virtual environment, a prefix, a site-packages folder or an OCI layout");
+  }
+  return fullest;
+}
+
+SystemLibraries libraries_of_this_machine(const fs::path& prefix) {
+  SystemLibraries system;
+  Strings folders = split_words(get_env("LD_LIBRARY_PATH").value_or(""), ":");
+  folders.push_back(prefix / "lib");
+  for (const std::string& folder : folders) {
+    for (const fs::path& path : entries_of(folder)) {
+      system.sonames.insert(path.filename());
+    }
+  }
+  // The loader's cache ends in a table of the paths that it knows.
+  constexpr const char* loader_cache = "/etc/ld.so.cache";
+  for (const std::string& text :
+       split(fs::exists(loader_cache) ? read_file(loader_cache) : "", '\0')) {
+    if (is_library_name(text)) {
+      system.sonames.insert(fs::path(text).filename());
+    }
+  }
+  return system;
+}
+
+}  // namespace
+
+bool is_package_record(std::string_view path) {
+  return path.ends_with(".dist-info/METADATA") || path.ends_with(".dist-info/RECORD");
+}
+
+std::vector<PackageFacts> group_by_package(const SiteFiles& files) {
+  std::vector<PackageFacts> packages;
+  std::set<std::string> owned;
+  for (const auto& [path, text] : files.texts) {
+    // Deeper ones belong to packages that another has vendored.
+    if (!path.ends_with("/METADATA") || std::ranges::count(path, '/') != 1) {
+      continue;
+    }
+    PackageFacts& package = packages.emplace_back();
+    read_metadata(text, package);
+    const auto record = files.texts.find(fs::path(path).replace_filename("RECORD"));
+    for (const auto& [file, row] :
+         parse_record(record != files.texts.end() ? record->second : "")) {
+      package.files[file] = symbol_hash(row.hash);
+      if (const auto library = files.libraries.find(file); library != files.libraries.end()) {
+        package.libraries.push_back(library->second);
+        owned.insert(file);
+      }
+    }
+  }
+  // Conda and Debian install some packages without a RECORD. Their folder's name must do.
+  for (const auto& [path, library] : files.libraries) {
+    if (!owned.contains(path)) {
+      const std::string name = normalize_name(path.substr(0, path.find_first_of("/.")));
+      const auto package = std::ranges::find(packages, name, &PackageFacts::name);
+      (package != packages.end() ? *package : packages.emplace_back(PackageFacts{name}))
+          .libraries.push_back(library);
+    }
+  }
+  std::ranges::stable_sort(packages, {}, &PackageFacts::name);
+  return packages;
+}
+
+Installed scan_environment(const fs::path& folder) {
+  const fs::path site = find_site_packages(folder);
+  SiteFiles files;
+  Strings libraries;
+  for (const auto& entry : fs::recursive_directory_iterator(site)) {
+    const std::string path = entry.path().lexically_relative(site);
+    if (is_package_record(path)) {
+      files.texts[path] = read_user_bytes(entry.path(), Author::program);
+    } else if (is_library_name(path) && entry.is_regular_file()) {
+      libraries.push_back(path);
+      files.libraries[path] = {};
+    }
+  }
+  parallel_for(libraries.size(), available_processors(), [&](std::size_t i) {
+    files.libraries.at(libraries[i]) = scan_library_file(site / libraries[i], libraries[i]);
+  });
+  const fs::path prefix = site / "../../..";
+  const Version glibc = Version::parse_prefix(gnu_get_libc_version()).value_or(Version());
+  // A conda environment has a newer libstdc++ of its own.
+  const bool has_own_runtime = fs::exists(prefix / "lib/libstdc++.so.6");
+  return {.packages = group_by_package(files),
+          .system = libraries_of_this_machine(prefix),
+          .glibc = glibc,
+          .glibcxx = has_own_runtime ? std::nullopt : std::optional(rules().glibcxx_with(glibc))};
+}
+
+}  // namespace stackpin

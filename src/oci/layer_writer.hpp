@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+
+#include "archive/gzip_writer.hpp"
+#include "archive/tar.hpp"
+#include "binary/zip.hpp"
+#include "oci/layer.hpp"
+#include "util/background_sink.hpp"
+#include "util/sha256.hpp"
+#include "util/temporary.hpp"
+
+namespace stackpin {
+
+enum class Compression : std::uint8_t {
+  /// Wheels' compressed bytes go into the layer as they are, each file as a gzip member.
+  splice,
+  /// One gzip member a layer, for the few readers that stop after the first. Much slower.
+  single_member,
+};
+
+/// Writes one layer into the cache.
+///
+/// A zip member and a gzip member hold the same deflate stream, and gzip members concatenate. So
+/// a file from a wheel is never compressed again: it is inflated once, for the diff ID and to
+/// check its CRC. That leaves SHA-256 as the main cost, so each of the two runs on its own thread.
+class LayerWriter {
+ public:
+  LayerWriter(const Cache& cache, Compression compression);
+
+  /// For entries whose content is not in a wheel.
+  TarWriter& tar() { return m_tar; }
+
+  /// `on_progress` is told how many compressed bytes each step has taken.
+  void add_member(TarEntry entry, const ZipArchive& zip, const ZipMember& member,
+                  const std::function<void(std::uint64_t)>& on_progress);
+
+  Layer finish(std::string description);
+
+ private:
+  const Cache& m_cache;
+  Compression m_compression;
+  bool m_splicing = false;
+  PendingFile m_blob;
+  Sha256 m_plain_hash;
+  Sha256 m_blob_hash;
+  BackgroundSink m_plain_sink;
+  BackgroundSink m_blob_sink;
+  GzipWriter m_gzip;
+  TarWriter m_tar;
+};
+
+}  // namespace stackpin

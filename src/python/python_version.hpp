@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include "util/version.hpp"
+
+namespace stackpin {
+
+/// The numbers of a Python package's version: 2.9.0 for "2.9.0rc1+cu128".
+Version release_of(std::string_view version);
+
+/// Whether a version meets specifiers such as ">=9.8,<10". Only release numbers are compared, so
+/// a nightly, a candidate or a local build counts as the release that it leads to. This is for
+/// judging what is installed; choosing versions is uv's work.
+bool satisfies(std::string_view version, std::string_view specifiers);
+
+}  // namespace stackpin

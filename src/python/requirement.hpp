@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <optional>
+#include "python/source.hpp"
+#include "util/text.hpp"
+
+namespace stackpin {
+
+/// A package name in its normal form: lower case, with one dash for each run of `-_.`.
+std::string normalize_name(std::string_view name);
+
+/// Reads a list of version specifiers such as ">= 2.0, <3", and gives it without spaces.
+/// Throws an Error with the likely spelling.
+std::string parse_specifiers(std::string_view text);
+
+/// A Python requirement. We check its form, so that a typo is reported with its line.
+/// What it means is for uv to say.
+struct Requirement {
+  std::string name;
+  Strings extras;
+  std::string specifiers;
+  std::string marker;
+  /// What follows an @, in place of specifiers.
+  std::optional<Source> source;
+
+  /// Throws an Error with the likely spelling.
+  static Requirement parse(std::string_view text);
+
+  /// One spelling for all that mean the same: `jax[cuda12]>=0.6; sys_platform == 'linux'`.
+  [[nodiscard]] std::string str() const;
+};
+
+/// Reads a limit on a package's version, and gives its normal form.
+std::string parse_constraint(std::string_view text);
+
+}  // namespace stackpin

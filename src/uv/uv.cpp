@@ -1,0 +1,264 @@
+#include "uv/uv.hpp"
+
+#include <fmt/core.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+#include "model/paths.hpp"
+#include "python/requirement.hpp"
+#include "util/environment.hpp"
+#include "util/error.hpp"
+#include "util/programs.hpp"
+#include "util/temporary.hpp"
+
+namespace stackpin {
+namespace {
+
+/// uv knows only some glibc versions, so round down to one of them.
+std::string uv_platform(const Interpreter& interpreter) {
+  std::uint64_t minor = std::min<std::uint64_t>(interpreter.glibc.part(1), 40);
+  if (minor < 31) {
+    minor = minor < 28 ? 17 : 28;
+  }
+  return fmt::format("{}-manylinux_2_{}", interpreter.platform.machine, minor);
+}
+
+/// uv prefers the versions that it finds in its output file.
+std::string preferences_pylock(const PackageVersions& preferences) {
+  std::string text = "lock-version = \"1.0\"\ncreated-by = \"stackpin\"\npackages = [\n";
+  for (const auto& [name, version] : preferences) {
+    text += fmt::format("{{ name = \"{}\", version = \"{}\" }},\n", name, version);
+  }
+  return text + "]\n";
+}
+
+/// Unlike write_file(), this does not wait for the disk.
+void write_temporary(const fs::path& path, std::string_view text) {
+  File::open_to_append(path).write(text);
+}
+
+Download parse_wheel(toml::node_view<const toml::node> wheel) {
+  Download download = {.url = wheel["url"].value_or(""),
+                       .sha256 = lowercase(wheel["hashes"]["sha256"].value_or(""))};
+  if (const auto size = wheel["size"].value<std::int64_t>(); size && *size > 0) {
+    download.size = *size;
+  }
+  const std::string path = Url::parse(download.url).value_or(Url()).path;
+  download.file = wheel["name"].value_or(path.substr(path.rfind('/') + 1));
+  return download;
+}
+
+std::vector<ResolvedPackage> parse_pylock(const std::string& text) {
+  std::vector<ResolvedPackage> packages;
+  toml::table parsed;
+  try {
+    parsed = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    throw Error(Exit::undetermined,
+                fmt::format("uv wrote a pylock.toml that cannot be read: {}", error.description()),
+                "check that the temporary folder has room, and that STACKPIN_UV names a real uv");
+  }
+  const toml::table& pylock = parsed;
+  const auto listed = pylock["packages"];
+  for (std::size_t i = 0; listed[i]; ++i) {
+    ResolvedPackage& package = packages.emplace_back(
+        ResolvedPackage{listed[i]["name"].value_or(""), listed[i]["version"].value_or("")});
+    for (std::size_t j = 0; listed[i]["wheels"][j]; ++j) {
+      package.wheels.push_back(parse_wheel(listed[i]["wheels"][j]));
+    }
+    if (listed[i]["sdist"]) {
+      package.sdist = parse_wheel(listed[i]["sdist"]);
+    }
+  }
+  return packages;
+}
+
+/// Wheels are built for the target, so it does not matter which Python this machine has.
+bool is_noise(std::string_view line) {
+  return contains(line, "will be used to build dependencies");
+}
+
+Error explain_failure(const ProcessResult& result, const Interpreter& interpreter) {
+  Strings lines = split_lines(without_credentials(result.err));
+  std::erase_if(lines, [](const std::string& line) {
+    return is_noise(line) || trim(line).empty() || contains(line, "No solution found");
+  });
+  std::string cause = replace_all(join(lines, "\n"), "\n         ", "\n");
+  for (const std::string_view label : {"error: ", "  cause: "}) {
+    cause.erase(0, cause.starts_with(label) ? label.size() : 0);
+  }
+  if (contains(cause, "No interpreter found")) {
+    return missing_program("python3");
+  }
+  if (contains(cause, "Couldn't parse requirement")) {
+    return {Exit::bad_input, "uv cannot read a requirement:\n" + cause,
+            "mend it in the stack file"};
+  }
+  if (contains(cause, "Failed to build") && !contains(result.err, "No solution found")) {
+    return {Exit::no,
+            "a source distribution could not tell its dependencies on this machine:\n" +
+                last_lines(cause, 25),
+            "use a version that has a wheel, or name its archive: NAME @ https://..., which is "
+            "built for the target first"};
+  }
+  // uv calls it "no solution" too when it could not ask an index.
+  const bool index_was_closed = contains(cause, "could not be queried") ||
+                                contains(cause, "403 Forbidden") ||
+                                contains(cause, "network was disabled");
+  if (!contains(result.err, "No solution found") || index_was_closed) {
+    return {Exit::undetermined, "uv could not finish:\n" + cause,
+            "check the network, and the index, proxy and login in your pip and uv settings"};
+  }
+  return {Exit::no,
+          fmt::format("no set of wheels fits Python {} on {} with glibc {}:\n{}",
+                      interpreter.python.str(), interpreter.platform.name, interpreter.glibc.str(),
+                      cause),
+          "loosen or correct one of the requirements named above"};
+}
+
+/// `folder` takes uv's settings file.
+Command uv_command(Strings arguments, const IndexSettings& settings, const fs::path& folder) {
+  Command command = {.arguments = std::move(arguments), .environment = settings.uv_environment};
+  command.arguments.insert(command.arguments.begin(), find_uv());
+  command.arguments.insert(command.arguments.end(),
+                           {"--no-python-downloads", "--no-progress", "--color=never"});
+  std::ranges::copy(settings.uv_arguments, std::back_inserter(command.arguments));
+  // A lock must follow from the stack file, so these may not bend the resolution.
+  for (const char* name :
+       {"UV_PYTHON", "UV_OVERRIDE", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "UV_EXCLUDE",
+        "UV_EXCLUDE_NEWER", "UV_RESOLUTION", "UV_PRERELEASE", "UV_FORK_STRATEGY",
+        "UV_TORCH_BACKEND", "UV_NO_CONFIG", "UV_NO_BUILD_ISOLATION"}) {
+    command.environment[name] = std::nullopt;
+  }
+  // Our paths are relative to the current folder, and any Python of this machine will do.
+  for (const char* name :
+       {"UV_WORKING_DIR", "UV_PROJECT", "UV_MANAGED_PYTHON", "UV_PYTHON_PREFERENCE"}) {
+    command.environment[name] = std::nullopt;
+  }
+  write_temporary(folder / "uv.toml", settings.uv_config);
+  command.environment["UV_CONFIG_FILE"] = folder / "uv.toml";
+  command.environment["UV_NO_WRAP"] = "1";
+  return command;
+}
+
+std::string question_of(const UvRequest& request, const IndexSettings& settings) {
+  std::string text = fmt::format("{} {} {} {} {}{}\n{}", request.interpreter.python.str(),
+                                 uv_platform(request.interpreter), request.with_dependencies,
+                                 request.with_prereleases, request.as_of.value_or(""),
+                                 format_versions(request.preferences), settings.uv_config);
+  for (const Strings* list : {&request.requirements, &request.constraints, &request.overrides,
+                              &request.from_source, &settings.uv_arguments}) {
+    text += "\n\n" + join(*list, "\n");
+  }
+  for (const auto& [name, value] : settings.uv_environment) {
+    text += fmt::format("\n{}={}", name, value.value_or(""));
+  }
+  return text;
+}
+
+void pass_list(Command& command, const std::string& option, const Strings& lines,
+               const fs::path& folder) {
+  if (!lines.empty()) {
+    write_temporary(folder / (option + ".txt"), join(lines, "\n") + "\n");
+    command.arguments.push_back(fmt::format("--{0}={1}/{0}.txt", option, folder.string()));
+  }
+}
+
+}  // namespace
+
+std::string find_uv() {
+  if (const auto chosen = get_env("STACKPIN_UV")) {
+    return *chosen;
+  }
+  if (const fs::path beside = executable_folder() / "uv"; fs::exists(beside)) {
+    return beside;
+  }
+  return "uv";
+}
+
+Strings packages_without_wheels(std::string_view explanation) {
+  constexpr std::string_view mark = "Wheels are required for `";
+  Strings names;
+  for (std::size_t at = 0; (at = explanation.find(mark, at)) != std::string_view::npos;) {
+    at += mark.size();
+    names.emplace_back(explanation.substr(at, explanation.find('`', at) - at));
+  }
+  return names;
+}
+
+ProcessResult build_with_uv(const fs::path& project, const fs::path& output,
+                            const PackageVersions& tools, const IndexSettings& settings) {
+  const TemporaryFolder folder;
+  Command command = uv_command({"build", "--wheel", "--no-sources", "--out-dir", output, project},
+                               settings, folder.path());
+  Strings pins;
+  for (const auto& [name, version] : tools) {
+    pins.push_back(fmt::format("{}=={}", name, version));
+  }
+  pass_list(command, "build-constraints", pins, folder.path());
+  command.environment["SOURCE_DATE_EPOCH"] = std::to_string(paths::file_time);
+  // A version that is taken from git must not be that of a repository around the cache.
+  command.environment["GIT_CEILING_DIRECTORIES"] = output.parent_path();
+  return run(command);
+}
+
+Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settings) {
+  if (request.answers) {
+    std::shared_ptr<const Resolution>& answer = (*request.answers)[question_of(request, settings)];
+    if (!answer) {
+      UvRequest afresh = request;
+      afresh.answers.reset();
+      answer = std::make_shared<Resolution>(resolve_with_uv(afresh, settings));
+    }
+    return *answer;
+  }
+  const TemporaryFolder folder;
+  const fs::path pylock = folder.path() / "pylock.toml";
+  write_temporary(pylock, preferences_pylock(request.preferences));
+
+  Command command =
+      uv_command({"pip", "compile", "-", "--format=pylock.toml", "--output-file=" + pylock.string(),
+                  "--python-version=" + request.interpreter.python.str(),
+                  "--python-platform=" + uv_platform(request.interpreter), "--no-universal",
+                  "--only-binary=:all:", request.with_dependencies ? "--deps" : "--no-deps"},
+                 settings, folder.path());
+  command.feed = feed_text(join(request.requirements, "\n") + "\n");
+  for (const std::string& name : request.from_source) {
+    command.arguments.push_back("--no-binary=" + name);
+  }
+  pass_list(command, "constraints", request.constraints, folder.path());
+  pass_list(command, "overrides", request.overrides, folder.path());
+  if (request.with_prereleases) {
+    command.arguments.emplace_back("--prerelease=allow");
+  }
+  // uv refuses the two together.
+  if (request.refresh && !settings.uv_environment.contains("UV_OFFLINE")) {
+    command.arguments.emplace_back("--refresh");
+  }
+  if (request.as_of) {
+    command.arguments.push_back("--exclude-newer=" + *request.as_of);
+    for (const std::string& text : request.requirements) {
+      const Requirement requirement = Requirement::parse(text.substr(0, text.find(" @ ")));
+      if (requirement.specifiers.starts_with("==") && !contains(requirement.specifiers, "*")) {
+        command.arguments.push_back(
+            fmt::format("--exclude-newer-package={}=9000-01-01T00:00:00Z", requirement.name));
+      }
+    }
+  }
+
+  const ProcessResult result = run(command);
+  if (!result.ok()) {
+    throw explain_failure(result, request.interpreter);
+  }
+  Resolution resolution = {parse_pylock(read_file(pylock))};
+  constexpr std::string_view warning = "warning: ";
+  for (const std::string& line : split_lines(without_credentials(result.err))) {
+    if (line.starts_with(warning) && !is_noise(line) && !request.requirements.empty()) {
+      resolution.warnings.push_back(line.substr(warning.size()));
+    }
+  }
+  return resolution;
+}
+
+}  // namespace stackpin

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "store/download.hpp"
+#include "uv/index_settings.hpp"
+#include "uv/wheel_choice.hpp"
+
+namespace stackpin {
+
+struct Resolution;
+
+/// What uv has answered in this run, by question.
+using UvAnswers = std::map<std::string, std::shared_ptr<const Resolution>>;
+
+struct UvRequest {
+  Interpreter interpreter;
+  Strings requirements;
+  Strings constraints;
+  /// Each replaces whatever else asks for its package.
+  Strings overrides;
+  /// The packages that are taken as source distributions. uv may run their build scripts.
+  Strings from_source;
+  /// Kept wherever the requirements allow.
+  PackageVersions preferences;
+  bool with_dependencies = true;
+  bool with_prereleases = false;
+  /// Asks the index again, even where uv's cache is still fresh.
+  bool refresh = false;
+  /// Ignores files uploaded after this RFC 3339 time, except those of exact pins.
+  std::optional<std::string> as_of;
+  /// Where cells of a matrix share their answers. May be null.
+  std::shared_ptr<UvAnswers> answers;
+};
+
+struct ResolvedPackage {
+  std::string name;
+  std::string version;
+  std::vector<Download> wheels;
+  std::optional<Download> sdist;
+};
+
+struct Resolution {
+  std::vector<ResolvedPackage> packages;
+  Strings warnings;
+};
+
+/// STACKPIN_UV, the uv beside this program, or the one on PATH.
+std::string find_uv();
+
+/// Resolves with `uv pip compile`. When there is no solution, it throws uv's explanation with the
+/// status Exit::no.
+Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settings);
+
+/// The packages that uv's explanation says have a source distribution and no wheel that fits.
+Strings packages_without_wheels(std::string_view explanation);
+
+/// Builds a project's wheel into `output` with a Python of this machine, and `tools` at those
+/// versions.
+ProcessResult build_with_uv(const fs::path& project, const fs::path& output,
+                            const PackageVersions& tools, const IndexSettings& settings);
+
+}  // namespace stackpin
