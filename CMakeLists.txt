@@ -29,6 +29,7 @@ if(STACKPIN_SANITIZE)
   add_link_options(-fsanitize=${STACKPIN_SANITIZE})
 endif()
 
+include(cmake/Unity.cmake)
 include(cmake/Libraries.cmake)
 add_subdirectory(src)
 include(cmake/Install.cmake)

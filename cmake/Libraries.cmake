@@ -1,11 +1,11 @@
 # One static library for each folder of src/.
 #
-#   stackpin_library(NAME [USES folder...] [LINKS target...])
+#   stackpin_library(NAME [USES folder...] [LINKS target...] [APART file...])
 #
 # A library can use only those that were declared before it, so there is no cycle. Its files may
 # include only the folders that it uses, directly or through another.
 function(stackpin_library name)
-  cmake_parse_arguments(arg "" "" "USES;LINKS" ${ARGN})
+  cmake_parse_arguments(arg "" "" "USES;LINKS;APART" ${ARGN})
   file(GLOB files CONFIGURE_DEPENDS ${name}/*.cpp ${name}/*.hpp)
 
   set(reached ${name})
@@ -27,6 +27,7 @@ function(stackpin_library name)
   endforeach()
 
   list(FILTER files EXCLUDE REGEX "\\.hpp$|/main\\.cpp$")
+  stackpin_unify(files ${name} ${arg_APART})
   add_library(stackpin_${name} STATIC ${files})
   set_target_properties(stackpin_${name} PROPERTIES STACKPIN_REACHES "${reached}")
   set_property(GLOBAL APPEND PROPERTY STACKPIN_LIBRARIES stackpin_${name})

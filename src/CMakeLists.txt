@@ -1,5 +1,7 @@
 # From the bottom up. docs/architecture.md gives each folder's job.
-stackpin_library(util LINKS OpenSSL::Crypto Threads::Threads)
+# The fuzz targets replace functions of process.cpp and http.cpp, which the linker can do only for
+# calls from another translation unit.
+stackpin_library(util LINKS OpenSSL::Crypto Threads::Threads APART process.cpp)
 target_link_libraries(stackpin_util PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::toml)
 stackpin_embed(stackpin_util */data/* */*.py */stackpin_*/*.py
                ${PROJECT_SOURCE_DIR}/stacks/*.toml ${PROJECT_SOURCE_DIR}/stacks/*.lock.json)
@@ -7,7 +9,7 @@ stackpin_library(hardware USES util)
 stackpin_library(python USES util)
 stackpin_library(model USES hardware python)
 stackpin_library(formats USES model)
-stackpin_library(store USES util LINKS CURL::libcurl)
+stackpin_library(store USES util LINKS CURL::libcurl APART http.cpp)
 stackpin_library(engine USES hardware)
 stackpin_library(binary USES model LINKS PkgConfig::isal PkgConfig::codecs ZLIB::ZLIB)
 stackpin_library(archive USES binary LINKS LibArchive::LibArchive ZLIB::ZLIB)
@@ -25,7 +27,7 @@ stackpin_library(cluster USES formats)
 stackpin_library(report USES formats)
 stackpin_library(workflow USES resolve smoke)
 stackpin_library(bisect USES workflow)
-stackpin_library(cli USES bisect cluster export report LINKS CLI11::CLI11)
+stackpin_library(cli USES bisect cluster export report LINKS CLI11::CLI11 APART parser.cpp)
 target_compile_definitions(stackpin_cli PRIVATE STACKPIN_VERSION="${PROJECT_VERSION}")
 
 add_executable(stackpin cli/main.cpp)

@@ -12,7 +12,7 @@ namespace stackpin {
 namespace {
 
 /// The CUDA release that came with a driver.
-Version cuda_of(unsigned branch) {
+Version cuda_of_driver(unsigned branch) {
   const toml::table data = toml::parse(embedded_file("src/hardware/data/cuda.toml"));
   const auto drivers = data["drivers"];
   Version cuda;
@@ -54,7 +54,7 @@ void check_cuda_requirement(const Situation& situation, std::vector<Finding>& fi
     return;
   }
   const unsigned branch = driver_branch(*situation.driver);
-  const Version cuda = cuda_of(branch);
+  const Version cuda = cuda_of_driver(branch);
   Strings brands;
   for (const std::string& choice : choices) {
     const Strings terms = split(choice, ',');

@@ -9,7 +9,7 @@
 namespace stackpin {
 namespace {
 
-std::string inputs_of(const Stack& stack, const PackageVersions& packages) {
+std::string base_layer_key(const Stack& stack, const PackageVersions& packages) {
   // Raise the number whenever the same packages would give other bytes.
   const std::string inputs =
       fmt::format("base layer 1\n{} {} {} {}", stack.base, stack.platform.name,
@@ -53,7 +53,7 @@ Layer repack(const fs::path& tar, const Stack& stack, const Cache& cache) {
 }  // namespace
 
 Layer bootstrap_base_layer(const Lock& lock, bool must_match, const Cache& cache) {
-  const std::string as_locked = inputs_of(lock.stack, lock.system);
+  const std::string as_locked = base_layer_key(lock.stack, lock.system);
   // What a mirror gave in place of the locked versions. Another mirror may still have them.
   const std::string as_served = as_locked + "\nserved by " + chosen_debian_mirror();
   for (const std::string& inputs : {as_locked, must_match ? as_locked : as_served}) {
@@ -66,7 +66,7 @@ Layer bootstrap_base_layer(const Lock& lock, bool must_match, const Cache& cache
   const PendingFile tar(cache.scratch());
   run_bootstrap(lock.stack, [&](std::string_view piece) { tar.file().write(piece); });
   Layer layer = repack(tar.path(), lock.stack, cache);
-  remember_layer(cache, inputs_of(lock.stack, layer.packages), layer);
+  remember_layer(cache, base_layer_key(lock.stack, layer.packages), layer);
   if (layer.packages != lock.system) {
     remember_layer(cache, as_served, layer);
   }

@@ -26,7 +26,7 @@ std::string text_in(const Json& object, const char* key) {
   return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
 }
 
-Error explain_failure(const ProcessResult& result) {
+Error explain_micromamba_failure(const ProcessResult& result) {
   const Json answer = Json::parse(result.out, nullptr, false);
   std::string cause;
   for (const Json& entry :
@@ -72,7 +72,7 @@ Json plan(const CondaRequest& request, bool with_dependencies) {
   const ProcessResult result = run(command);
   const Json answer = Json::parse(result.out, nullptr, false);
   if (!result.ok() || !answer.contains("actions") || !answer["actions"].is_object()) {
-    throw explain_failure(result);
+    throw explain_micromamba_failure(result);
   }
   return answer["actions"].value("LINK", Json::array());
 }
@@ -154,7 +154,7 @@ void install_conda(const Lock& lock, const Cache& cache, const fs::path& folder)
   // It records each environment in the home folder.
   command.environment = {{"HOME", folder}};
   if (const ProcessResult result = run(command); !result.ok()) {
-    throw explain_failure(result);
+    throw explain_micromamba_failure(result);
   }
 }
 

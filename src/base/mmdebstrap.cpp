@@ -38,7 +38,7 @@ Command mmdebstrap_command(const Stack& stack, const Strings& options, const std
   return command;
 }
 
-Error explain_failure(const Stack& stack, const std::string& log) {
+Error explain_mmdebstrap_failure(const Stack& stack, const std::string& log) {
   Strings errors;
   for (const std::string& line : split_lines(without_credentials(log))) {
     const bool is_apt_detail = contains(line, " Depends: ") || contains(line, " Conflicts: ");
@@ -99,7 +99,7 @@ PackageVersions simulate_bootstrap(const Stack& stack) {
     }
   }
   if (!result.ok() || !packages.contains("libc6")) {
-    throw explain_failure(stack, log);
+    throw explain_mmdebstrap_failure(stack, log);
   }
   return packages;
 }
@@ -117,7 +117,7 @@ void run_bootstrap(const Stack& stack, const ByteSink& sink) {
   command.on_output = sink;
   const ProcessResult result = run(command);
   if (!result.ok()) {
-    throw explain_failure(stack, result.err);
+    throw explain_mmdebstrap_failure(stack, result.err);
   }
 }
 

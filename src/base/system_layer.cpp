@@ -22,7 +22,8 @@ export DEBIAN_FRONTEND=noninteractive LC_ALL=C.UTF-8
 apt-get -o APT::Update::Error-Mode=any update
 apt-get install --yes --no-install-recommends "$@")";
 
-std::string inputs_of(const Base& base, const Stack& stack, const PackageVersions& packages) {
+std::string system_layer_key(const Base& base, const Stack& stack,
+                             const PackageVersions& packages) {
   // Raise the number whenever the same packages would give other bytes.
   const std::string inputs =
       fmt::format("system layer 1\n{} {}", digest_of(base.config), join(stack.system, " "));
@@ -43,7 +44,8 @@ bool is_incidental(const TarEntry& entry) {
          entry.path == "etc/resolv.conf";
 }
 
-Layer repack(const fs::path& tar, std::int64_t started, const Stack& stack, const Cache& cache) {
+Layer repack_system_layer(const fs::path& tar, std::int64_t started, const Stack& stack,
+                          const Cache& cache) {
   LayerWriter writer(cache, Compression::single_member);
   std::string status;
   read_tar(tar, [&](TarEntry entry, const TarContent& content) {
@@ -64,7 +66,7 @@ Layer repack(const fs::path& tar, std::int64_t started, const Stack& stack, cons
   return layer;
 }
 
-Error explain_failure(const Stack& stack, const ProcessResult& result) {
+Error explain_apt_failure(const Stack& stack, const ProcessResult& result) {
   const std::string cause = last_lines(without_credentials(result.out + "\n" + result.err), 8);
   const std::string message =
       fmt::format("cannot install the system packages on {}:\n{}", stack.base, cause);
@@ -79,7 +81,7 @@ Error explain_failure(const Stack& stack, const ProcessResult& result) {
 
 Layer system_layer(const Base& base, const Stack& stack, const PackageVersions& locked,
                    bool must_match, const std::string& engine_name, const Cache& cache) {
-  const std::string as_locked = inputs_of(base, stack, locked);
+  const std::string as_locked = system_layer_key(base, stack, locked);
   const std::string as_served = as_locked + "\nserved";
   for (const std::string& inputs : {as_locked, must_match ? as_locked : as_served}) {
     if (auto layer = recall_layer(cache, inputs)) {
@@ -98,15 +100,15 @@ Layer system_layer(const Base& base, const Stack& stack, const PackageVersions& 
   const std::int64_t started = std::time(nullptr) - 600;
   if (const ProcessResult result = engine.run_and_commit(before.name(), command, after.name());
       !result.ok()) {
-    throw explain_failure(stack, result);
+    throw explain_apt_failure(stack, result);
   }
-  Layer layer =
-      repack(save_from_engine(engine, after.name(), cache).layers().back(), started, stack, cache);
+  Layer layer = repack_system_layer(save_from_engine(engine, after.name(), cache).layers().back(),
+                                    started, stack, cache);
   // apt leaves dpkg's list alone if the base provides each package under another name.
   if (layer.packages.empty()) {
     layer.packages = inspect_base(base, stack.python, cache).debian;
   }
-  remember_layer(cache, inputs_of(base, stack, layer.packages), layer);
+  remember_layer(cache, system_layer_key(base, stack, layer.packages), layer);
   if (layer.packages != locked) {
     remember_layer(cache, as_served, layer);
   }

@@ -15,6 +15,9 @@ namespace stackpin::cluster {
 /// Starts each of our records. The same as in records.py.
 inline constexpr std::string_view record_mark = "@stackpin-cluster ";
 
+/// A log that names more is taken to be damaged.
+inline constexpr std::size_t most_ranks = 1'000'000;
+
 enum class Ending : std::uint8_t {
   finished,
   unheard,  ///< The log has nothing of it.

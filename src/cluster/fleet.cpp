@@ -12,25 +12,24 @@
 namespace stackpin::cluster {
 namespace {
 
-using Json = nlohmann::json;
 using Nodes = std::vector<NodeReport>;
 
 std::string listed(const std::set<std::string>& items) {
   return items.empty() ? "none" : join({items.begin(), items.end()}, ", ");
 }
 
-std::string text_of(const Json& object, const char* key) {
-  const Json value = object.value(key, Json());
+std::string text_of(const nlohmann::json& object, const char* key) {
+  const nlohmann::json value = object.value(key, nlohmann::json());
   if (value.is_null()) {
     return "";
   }
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-void read_fabric(const Json& fabric, NodeReport& node) {
+void read_fabric(const nlohmann::json& fabric, NodeReport& node) {
   std::map<std::string, std::size_t> counts;
 
-  for (const Json& device : fabric.value("devices", Json::array())) {
+  for (const nlohmann::json& device : fabric.value("devices", nlohmann::json::array())) {
     if (lowercase(text_of(device, "state")) == "active") {
       ++counts[fmt::format("{} {}", text_of(device, "kind"), text_of(device, "rate"))];
       ++(text_of(device, "kind") == "efa" ? node.efa_devices : node.infiniband_devices);
@@ -41,7 +40,8 @@ void read_fabric(const Json& fabric, NodeReport& node) {
     devices.insert(fmt::format("{} x {}", count, trim(kind)));
   }
   node.traits["active fabric devices"] = listed(devices);
-  if (const Json providers = fabric.value("providers", Json()); providers.is_array()) {
+  if (const nlohmann::json providers = fabric.value("providers", nlohmann::json());
+      providers.is_array()) {
     node.traits["libfabric providers"] = listed(providers.get<std::set<std::string>>());
   }
 }
@@ -194,10 +194,10 @@ NodeReport NodeReport::parse(std::string_view text, const std::string& source) {
   const Host& host = node.report.host;
   node.identity = node.name = host.name.empty() ? source : host.name;
   try {
-    const Json json = Json::parse(text);
+    const nlohmann::json json = nlohmann::json::parse(text);
     node.says_ok = json.value("ok", false);
     std::set<std::string> models;
-    for (const Json& gpu : json["host"].value("gpus", Json::array())) {
+    for (const nlohmann::json& gpu : json["host"].value("gpus", nlohmann::json::array())) {
       ++node.gpus;
       models.insert(text_of(gpu, "name"));
       node.identity += " " + text_of(gpu, "uuid");
@@ -207,10 +207,11 @@ NodeReport NodeReport::parse(std::string_view text, const std::string& source) {
     if (!models.empty()) {
       node.traits["GPU model"] = listed(models);
     }
-    if (const Json fabric = json["host"].value("fabric", Json()); fabric.is_object()) {
+    if (const nlohmann::json fabric = json["host"].value("fabric", nlohmann::json());
+        fabric.is_object()) {
       read_fabric(fabric, node);
     }
-  } catch (const Json::exception& error) {
+  } catch (const nlohmann::json::exception& error) {
     throw Error(Exit::bad_input, fmt::format("{} is not a host report: {}", source, error.what()),
                 "write one on that host with `stackpin doctor --json > FILE`");
   }

@@ -17,7 +17,7 @@ constexpr std::uint64_t mebibyte = 1U << 20U;
 // A host's name has 63 characters, and the MPI operator adds "-worker-" and a number.
 constexpr std::size_t longest_name = 48;
 // Above this, a sum of the test's values is no longer exact in FP32.
-constexpr std::size_t most_ranks = 50'000;
+constexpr std::size_t most_ranks_of_job = 50'000;
 
 void require(bool holds, const std::string& message, const std::string& hint) {
   if (!holds) {
@@ -123,9 +123,9 @@ void Job::validate() const {
     return;
   }
   const std::size_t ranks = nodes() * std::max(gpus(), cpu_ranks);
-  require(ranks >= 2 && ranks <= most_ranks,
+  require(ranks >= 2 && ranks <= most_ranks_of_job,
           fmt::format("the job would have {}", count_of(ranks, "rank")),
-          fmt::format("the test takes from 2 to {}", most_ranks));
+          fmt::format("the test takes from 2 to {}", most_ranks_of_job));
   require(!max_bytes || (*max_bytes >= 8 && *max_bytes <= 4096 * mebibyte),
           "--max-size is out of range", "give from 8 bytes to 4GiB");
   const std::string transport = expected.transport.value_or("auto");

@@ -7,14 +7,13 @@
 namespace stackpin::cluster {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
-
 /// The first "[JOB,RANK]<STREAM>:", as a view into `text`. Empty if there is none.
 std::string_view first_tag(std::string_view text) {
   constexpr std::string_view out = "]<stdout>:";
   const std::size_t close = std::min(text.find(out), text.find("]<stderr>:"));
-  const std::size_t open = close == nowhere ? nowhere : text.rfind('[', close);
-  if (open == nowhere) {
+  const std::size_t open =
+      close == std::string_view::npos ? std::string_view::npos : text.rfind('[', close);
+  if (open == std::string_view::npos) {
     return {};
   }
   const std::string_view tag = text.substr(open, close + out.size() - open);

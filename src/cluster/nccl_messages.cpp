@@ -7,26 +7,25 @@
 namespace stackpin::cluster {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
-
 std::string_view after(std::string_view text, std::string_view marker) {
   const std::size_t at = text.find(marker);
-  return at == nowhere ? "" : text.substr(at + marker.size());
+  return at == std::string_view::npos ? "" : text.substr(at + marker.size());
 }
 
 /// Where HOST ends in "HOST:PID:TID [DEVICE]".
 std::size_t end_of_host(std::string_view line) {
-  for (std::size_t at = line.find(" ["); at != nowhere; at = line.find(" [", at + 1)) {
+  for (std::size_t at = line.find(" ["); at != std::string_view::npos;
+       at = line.find(" [", at + 1)) {
     const std::size_t last = line.find_last_not_of("0123456789", at - 1);
-    if (last == nowhere || last == 0 || last + 1 >= at || line[last] != ':') {
+    if (last == std::string_view::npos || last == 0 || last + 1 >= at || line[last] != ':') {
       continue;
     }
     const std::size_t first = line.find_last_not_of("0123456789", last - 1);
-    if (first != nowhere && first + 1 < last && line[first] == ':') {
+    if (first != std::string_view::npos && first + 1 < last && line[first] == ':') {
       return first;
     }
   }
-  return nowhere;
+  return std::string_view::npos;
 }
 
 std::string common_name(const std::string& name) {
@@ -40,7 +39,7 @@ std::string common_name(const std::string& name) {
 
 std::string_view NcclMessages::take(std::string_view line) {
   const std::size_t level = std::min(line.find(" NCCL INFO "), line.find(" NCCL WARN "));
-  if (level == nowhere) {
+  if (level == std::string_view::npos) {
     return line;
   }
   const std::string message = lowercase(line.substr(level));
@@ -52,7 +51,7 @@ std::string_view NcclMessages::take(std::string_view line) {
   provider = provider.substr(0, provider.find_first_of(" ,"));
 
   const std::size_t end = end_of_host(line.substr(0, level));
-  const std::string_view before = line.substr(0, end == nowhere ? 0 : end);
+  const std::string_view before = line.substr(0, end == std::string_view::npos ? 0 : end);
   // A known name after a row's last number, or else the whole word.
   std::string_view host = before.substr(before.find_last_of(' ') + 1);
   for (std::string_view name = host; !name.empty(); name.remove_prefix(1)) {

@@ -12,7 +12,6 @@ namespace stackpin::cluster {
 namespace {
 
 constexpr const char* unnamed = "nccl-tests";
-constexpr std::size_t most_ranks = 1'000'000;
 
 /// Drops what kubectl and srun put before a line.
 std::string without_prefixes(std::string_view line) {

@@ -14,8 +14,6 @@ namespace {
 
 using Json = OrderedJson;
 
-constexpr std::size_t most_ranks = 1'000'000;
-
 void require_one_run(bool holds, const std::string& sign) {
   if (!holds) {
     throw Error(Exit::bad_input, "the logs are of more than one run: " + sign,

@@ -32,7 +32,7 @@ std::string header(const Stack& stack) {
 }
 
 /// Text of one line that the builder takes as it is.
-std::string quoted(const std::string& text) {
+std::string dockerfile_string(const std::string& text) {
   // Two dashes would start a flag of the instruction.
   if (is_word(text, "/._-:,") && !text.starts_with("--")) {
     return text;
@@ -117,7 +117,7 @@ std::string environment_step(const Lock& lock) {
   for (const ImageVariable& variable : image_variables(lock)) {
     // An empty entry in a search path would mean the current folder.
     const std::string inherited = fmt::format("${{{0}:+:${0}}}", variable.name);
-    assignments.push_back(variable.name + "=" + quoted(variable.value) +
+    assignments.push_back(variable.name + "=" + dockerfile_string(variable.value) +
                           (variable.prepends ? inherited : ""));
   }
   return assignments.empty() ? "" : "ENV " + join(assignments, " \\\n    ");
@@ -153,11 +153,11 @@ std::string settings_steps(const Lock& lock) {
   std::map<std::string, std::string> labels = image.labels;
   labels.emplace("org.opencontainers.image.title", stack.name);
   for (const auto& [name, value] : labels) {
-    text += fmt::format("LABEL {}={}\n", quoted(name), quoted(value));
+    text += fmt::format("LABEL {}={}\n", dockerfile_string(name), dockerfile_string(value));
   }
-  text += image.workdir ? fmt::format("WORKDIR {}\n", quoted(*image.workdir)) : "";
+  text += image.workdir ? fmt::format("WORKDIR {}\n", dockerfile_string(*image.workdir)) : "";
   const std::string user = image.user.value_or(user_of_base(lock));
-  text += user.empty() ? "" : fmt::format("USER {}\n", quoted(user));
+  text += user.empty() ? "" : fmt::format("USER {}\n", dockerfile_string(user));
   text += image.entrypoint ? fmt::format("ENTRYPOINT {}\n", json_list(*image.entrypoint)) : "";
   const auto command = default_command(
       image, (lock.base && lock.base->has_entrypoint) || lock.parent_environment() != nullptr);

@@ -17,8 +17,6 @@ namespace {
 
 using Json = OrderedJson;
 
-constexpr int schema = 1;
-
 Source source_from_json(const Json& json) {
   const std::string location = text_at(json, "location");
   Source source = text_at(json, "kind") == name_of(Source::Kind::sdist)
@@ -177,7 +175,7 @@ Json pins_to_json(const Lock& lock) {
 }  // namespace
 
 std::string format_lock_file(const Lock& lock) {
-  Json json = {{"schema", schema}, {"stack", stack_to_json(lock.stack)}};
+  Json json = {{"schema", lock_schema}, {"stack", stack_to_json(lock.stack)}};
   json.update(pins_to_json(lock));
   for (const Lock& other : lock.others) {
     json["platforms"][std::string(other.stack.platform.name)] = pins_to_json(other);
@@ -199,14 +197,14 @@ Lock parse_lock_file(std::string_view text, const std::string& file_name) {
 
 Lock lock_from_document(const Json& json, const std::string& file_name) {
   const int found_schema = within_lock(file_name, [&] { return value_at<int>(json, "schema"); });
-  if (found_schema > schema) {
+  if (found_schema > lock_schema) {
     throw Error(Exit::bad_input,
                 fmt::format("{} has schema {}, and this stackpin reads up to {}", file_name,
-                            found_schema, schema),
+                            found_schema, lock_schema),
                 "upgrade stackpin");
   }
   return within_lock(file_name, [&] {
-    require_valid(found_schema == schema, "its schema is unknown");
+    require_valid(found_schema == lock_schema, "its schema is unknown");
     return lock_from_json(json, fs::path(file_name).parent_path());
   });
 }

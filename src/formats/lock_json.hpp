@@ -8,6 +8,8 @@
 
 namespace stackpin {
 
+inline constexpr int lock_schema = 1;
+
 /// parse_lock_file(), for a lock that has been parsed as JSON.
 Lock lock_from_document(const OrderedJson& json, const std::string& file_name);
 

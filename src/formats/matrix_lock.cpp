@@ -18,8 +18,6 @@ namespace {
 
 using Json = OrderedJson;
 
-constexpr int schema = 1;
-
 /// Calls `visit` on each part of a lock that cells are likely to have in common.
 template <typename Visit>
 void for_bulky_parts(Json& lock, Visit visit) {
@@ -52,7 +50,7 @@ CellLocks read_cell_locks(std::string_view text, const std::string& file_name) {
   // Sorted, since finding a key among thousands that are kept in order is slow.
   const auto file = within_lock(file_name, [&] { return parse_json<nlohmann::json>(text); });
   // parse_lock_file() explains all that is not a matrix's lock of this schema.
-  if (!file.contains("cells") || !file.contains("schema") || file["schema"] != schema) {
+  if (!file.contains("cells") || !file.contains("schema") || file["schema"] != lock_schema) {
     return {{"", parse_lock_file(text, file_name)}};
   }
   CellLocks locks;
@@ -84,7 +82,7 @@ std::string format_cell_locks(const CellLocks& locks) {
           part = key;
         });
   }
-  return Json{{"schema", schema}, {"cells", cells}, {"shared", shared}}.dump(2) + "\n";
+  return Json{{"schema", lock_schema}, {"cells", cells}, {"shared", shared}}.dump(2) + "\n";
 }
 
 }  // namespace stackpin

@@ -11,7 +11,7 @@
 namespace stackpin {
 namespace {
 
-std::string inputs_of(const Lock& lock) {
+std::string conda_layer_key(const Lock& lock) {
   // Raise the number whenever the same packages would give other bytes.
   std::string inputs = fmt::format("conda layer 1\n{}", lock.stack.platform.name);
   for (const CondaPackage& package : lock.conda) {
@@ -23,7 +23,7 @@ std::string inputs_of(const Lock& lock) {
 }  // namespace
 
 std::optional<Layer> recall_conda_layer(const Lock& lock, const Cache& cache) {
-  return recall_layer(cache, inputs_of(lock));
+  return recall_layer(cache, conda_layer_key(lock));
 }
 
 Layer build_conda_layer(const Lock& lock, const Cache& cache) {
@@ -55,7 +55,7 @@ Layer build_conda_layer(const Lock& lock, const Cache& cache) {
   }
   Layer layer = tree.to_layer(
       fmt::format("{} of conda-forge", count_of(lock.conda.size(), "package")), cache);
-  remember_layer(cache, inputs_of(lock), layer);
+  remember_layer(cache, conda_layer_key(lock), layer);
   return layer;
 }
 

@@ -9,8 +9,8 @@
 namespace stackpin {
 namespace {
 
-std::string inputs_of(const WheelGroup& wheels, const InstallPlace& place,
-                      Compression compression) {
+std::string wheel_layer_key(const WheelGroup& wheels, const InstallPlace& place,
+                            Compression compression) {
   // Raise the number whenever the same wheels would give other bytes.
   std::string inputs = "wheel layer 1";
   inputs += compression == Compression::splice ? "" : " single-member";
@@ -40,7 +40,7 @@ Error blame(const LockedPackage& wheel, const Error& error, const Cache& cache) 
 
 std::optional<Layer> recall_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
                                         Compression compression, const Cache& cache) {
-  return recall_layer(cache, inputs_of(wheels, place, compression));
+  return recall_layer(cache, wheel_layer_key(wheels, place, compression));
 }
 
 Layer build_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
@@ -69,7 +69,7 @@ Layer build_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
       });
   item.set_done(total_size(wheels));
   Layer layer = writer.finish(describe(wheels));
-  remember_layer(cache, inputs_of(wheels, place, compression), layer);
+  remember_layer(cache, wheel_layer_key(wheels, place, compression), layer);
   return layer;
 }
 

@@ -15,10 +15,10 @@ const char* stackpin::probe::tensor_ptx() { return R"ptx(@tensor_ptx@)ptx"; }
 ]])
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+stackpin_unify(sources probe runtime.cpp)
 add_executable(stackpin-probe ${sources} ${CMAKE_CURRENT_BINARY_DIR}/ptx.cpp)
 target_include_directories(stackpin-probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
-set_source_files_properties(options.cpp PROPERTIES
-                            COMPILE_DEFINITIONS STACKPIN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(stackpin-probe PRIVATE STACKPIN_VERSION="${PROJECT_VERSION}")
 # runtime.cpp explains what keeps it within glibc 2.17. -fPIC avoids copy relocations, which that
 # release's loader gets wrong when it is run by name.
 target_compile_options(stackpin-probe PRIVATE

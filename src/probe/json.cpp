@@ -99,7 +99,7 @@ Members describe_finding(const Finding& finding) {
           {"hint", quote(finding.hint)}};
 }
 
-Members describe_gpu(const NvidiaGpu& gpu) {
+Members gpu_members(const NvidiaGpu& gpu) {
   return {{"device", quote(gpu.device())},
           {"name", quote(gpu.name)},
           {"capability", quote_or_null(gpu.major == 0 ? "" : cat(gpu.major, ".", gpu.minor))},
@@ -142,7 +142,7 @@ std::string describe_host(const Host& host) {
                  {"cuda", quote_or_null(cuda_release(host.cuda.version))},
                  {"libcuda", quote_or_null(host.cuda.path)},
                  {"nvidia_gpus_on_bus", cat(machine.nvidia_gpus_on_bus.size())},
-                 {"gpus", array(host.gpus(), describe_gpu)},
+                 {"gpus", array(host.gpus(), gpu_members)},
                  {"amd_gpus", others(machine.amd_gpus, "processor")},
                  {"tpus", others(machine.tpus, "version")},
                  {"fabric", describe_network(host.network)}});

@@ -11,7 +11,7 @@
 namespace stackpin::probe {
 namespace {
 
-Exit judge(const Outcome& outcome, bool strict) {
+Exit exit_status(const Outcome& outcome, bool strict) {
   const bool failed = std::ranges::count(outcome.checks, CheckStatus::fail, &Check::status) != 0 ||
                       std::ranges::any_of(outcome.findings, [&](const Finding& finding) {
                         return finding.severity <= (strict ? Severity::warning : Severity::error);
@@ -52,13 +52,13 @@ Outcome probe_host(const Options& options) {
   const bool launched = std::ranges::any_of(outcome.checks, [](const Check& check) {
     return check.name == "launch" && check.status == CheckStatus::pass;
   });
-  if (!options.list_only && !launched && judge(outcome, false) == Exit::yes) {
+  if (!options.list_only && !launched && exit_status(outcome, false) == Exit::yes) {
     outcome.findings.push_back(
         {"nothing-ran", Severity::error, "",
          "the probe's kernels are for NVIDIA's GPUs, so nothing is proven of this host",
          "`stackpin test` runs the frameworks' own kernels on AMD GPUs and TPUs"});
   }
-  outcome.status = judge(outcome, options.strict);
+  outcome.status = exit_status(outcome, options.strict);
   return outcome;
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* example = "write one such as: sys_platform == 'linux'";
 
-void require(bool holds) {
+void require_marker(bool holds) {
   if (!holds) {
     throw Error(Exit::bad_input, "what follows the semicolon is not an environment marker",
                 example);
@@ -26,7 +26,7 @@ class MarkerReader {
 
   std::string read() {
     std::string marker = expression(0);
-    require(next().empty());
+    require_marker(next().empty());
     return marker;
   }
 
@@ -36,7 +36,7 @@ class MarkerReader {
     m_rest = trim(m_rest);
     if (m_rest.starts_with('\'') || m_rest.starts_with('"')) {
       const std::size_t close = m_rest.find(m_rest[0], 1);
-      require(close != std::string_view::npos);
+      require_marker(close != std::string_view::npos);
       return m_rest.substr(0, close + 1);
     }
     const std::size_t operator_size = m_rest.find_first_not_of("<>=!~");
@@ -64,7 +64,7 @@ class MarkerReader {
       take();
       require_shallow(depth + 1, "its parentheses");
       const std::string inner = expression(depth + 1);
-      require(take() == ")");
+      require_marker(take() == ")");
       return "(" + inner + ")";
     }
     const std::string left = operand();
@@ -76,10 +76,10 @@ class MarkerReader {
     static const Strings relations = {"==", "!=", "<=", ">=", "<", ">", "~=", "===", "in"};
     std::string token = take();
     if (token == "not") {
-      require(take() == "in");
+      require_marker(take() == "in");
       return "not in";
     }
-    require(std::ranges::count(relations, token) > 0);
+    require_marker(std::ranges::count(relations, token) > 0);
     return token;
   }
 
@@ -92,10 +92,11 @@ class MarkerReader {
     if (token.starts_with('\'') || token.starts_with('"')) {
       const std::string value = token.substr(1, token.size() - 2);
       // uv would read " --" as the start of an option.
-      require(value.empty() || (is_word(value, " ._()<>=!~*+-,") && !contains(value, " --")));
+      require_marker(value.empty() ||
+                     (is_word(value, " ._()<>=!~*+-,") && !contains(value, " --")));
       return "'" + value + "'";
     }
-    require(is_word(token, "._-"));
+    require_marker(is_word(token, "._-"));
     if (std::ranges::count(variables, token) == 0) {
       throw Error(Exit::bad_input, fmt::format("markers have no '{}'", token),
                   suggest(token, variables, fmt::format("a value goes in quotes: '{}'", token)));

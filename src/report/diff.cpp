@@ -90,10 +90,6 @@ std::string markdown_pins(const std::vector<PinChange>& pins, const char* noun) 
                            count_of(pins.size(), noun), table);
 }
 
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 Json pins_to_json(const std::vector<PinChange>& pins) {
   Json array = Json::array();
   for (const PinChange& pin : pins) {

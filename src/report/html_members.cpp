@@ -5,28 +5,27 @@
 namespace stackpin::html {
 namespace {
 
-using Json = nlohmann::json;
-
-Json member_of(const Report& report, const std::string& name) {
+nlohmann::json member_of(const Report& report, const std::string& name) {
   const auto found = report.json_members.find(name);
-  return found == report.json_members.end() ? Json() : Json::parse(found->second);
+  return found == report.json_members.end() ? nlohmann::json()
+                                            : nlohmann::json::parse(found->second);
 }
 
 /// Null if it is absent. A loop over null runs no time.
-const Json& at(const Json& object, const std::string& key) {
-  static const Json absent;
+const nlohmann::json& at(const nlohmann::json& object, const std::string& key) {
+  static const nlohmann::json absent;
   return object.contains(key) ? object[key] : absent;
 }
 
-double number(const Json& value) {
+double number(const nlohmann::json& value) {
   return value.is_number() ? value.get<double>() : 0;
 }
 
-std::uint64_t count(const Json& value) {
+std::uint64_t unsigned_of(const nlohmann::json& value) {
   return value.is_number_unsigned() ? value.get<std::uint64_t>() : 0;
 }
 
-std::string text(const Json& value) {
+std::string text(const nlohmann::json& value) {
   if (value.is_string()) {
     return value.get<std::string>();
   }
@@ -35,7 +34,7 @@ std::string text(const Json& value) {
   }
   Strings parts;
   if (value.is_array()) {
-    for (const Json& each : value) {
+    for (const nlohmann::json& each : value) {
       parts.push_back(text(each));
     }
   }
@@ -43,22 +42,22 @@ std::string text(const Json& value) {
 }
 
 /// Pairs each title with the value at its key.
-Settings describe(const Json& object, const Settings& titles) {
+Settings describe(const nlohmann::json& object, const Settings& titles) {
   Settings facts;
   for (const auto& [key, title] : titles) {
-    const Json& value = at(object, key);
+    const nlohmann::json& value = at(object, key);
     const bool is_size = key.ends_with("_bytes") && value.is_number();
-    facts.emplace_back(title, is_size ? human_size(count(value)) : text(value));
+    facts.emplace_back(title, is_size ? human_size(unsigned_of(value)) : text(value));
   }
   return facts;
 }
 
-std::vector<Strings> tabulate(const Json& objects, const Settings& titles) {
+std::vector<Strings> tabulate(const nlohmann::json& objects, const Settings& titles) {
   std::vector<Strings> rows(1);
   for (const auto& column : titles) {
     rows[0].push_back(column.second);
   }
-  for (const Json& object : objects) {
+  for (const nlohmann::json& object : objects) {
     Strings& row = rows.emplace_back();
     for (const auto& each : describe(object, titles)) {
       row.push_back(each.second);
@@ -71,19 +70,19 @@ std::vector<Strings> tabulate(const Json& objects, const Settings& titles) {
 
 std::vector<LayerEntry> layers_of(const Report& report) {
   std::vector<LayerEntry> layers;
-  for (const Json& layer : member_of(report, "layers")) {
+  for (const nlohmann::json& layer : member_of(report, "layers")) {
     layers.push_back({text(at(layer, "platform")), text(at(layer, "digest")),
-                      text(at(layer, "description")), count(at(layer, "size"))});
+                      text(at(layer, "description")), unsigned_of(at(layer, "size"))});
   }
   return layers;
 }
 
 std::vector<Sweep> sweeps_of(const Report& report) {
   std::vector<Sweep> sweeps;
-  for (const Json& run : member_of(report, "runs")) {
-    sweeps.push_back({text(at(run, "program")), count(at(run, "ranks")), {}});
-    for (const Json& row : at(run, "sweep")) {
-      sweeps.back().rows.push_back({count(at(row, "bytes")), number(at(row, "seconds")),
+  for (const nlohmann::json& run : member_of(report, "runs")) {
+    sweeps.push_back({text(at(run, "program")), unsigned_of(at(run, "ranks")), {}});
+    for (const nlohmann::json& row : at(run, "sweep")) {
+      sweeps.back().rows.push_back({unsigned_of(at(row, "bytes")), number(at(row, "seconds")),
                                     number(at(row, "algorithm_gb_per_second")),
                                     number(at(row, "bus_gb_per_second")), text(at(row, "wrong"))});
     }
@@ -95,8 +94,8 @@ HostDescription host_of(const Report& report) {
   if (!report.host) {
     return {};
   }
-  const Json host = Json::parse(*report.host);
-  const Json& fabric = at(host, "fabric");
+  const nlohmann::json host = nlohmann::json::parse(*report.host);
+  const nlohmann::json& fabric = at(host, "fabric");
   HostDescription description;
   description.facts = describe(host, {{"name", "Name"},
                                       {"machine", "Processor"},

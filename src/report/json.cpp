@@ -14,10 +14,6 @@ double to_milliseconds(double seconds) {
   return std::round(seconds * 1000) / 1000;
 }
 
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 Json describe(const Finding& finding) {
   return finding_to_json(finding);
 }

@@ -32,7 +32,7 @@ Case case_of(const Finding& finding, bool fails) {
           finding.message + (finding.hint.empty() ? "" : "\nhint: " + finding.hint)};
 }
 
-Case verdict_of(const Report& report) {
+Case verdict_case(const Report& report) {
   if (report.error) {
     const std::string& hint = report.error->hint();
     return {"verdict", "error", report.error->what() + (hint.empty() ? "" : "\nhint: " + hint)};
@@ -62,7 +62,7 @@ std::string format_junit(const Report& report, const std::string& suite) {
   for (const Finding& finding : report.findings) {
     cases.push_back(case_of(finding, report.fails_on(finding)));
   }
-  cases.push_back(verdict_of(report));
+  cases.push_back(verdict_case(report));
 
   double seconds = 0;
   for (const auto& phase : report.timings) {

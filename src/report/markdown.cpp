@@ -7,7 +7,7 @@
 namespace stackpin {
 namespace {
 
-std::string format_findings(const std::vector<Finding>& findings) {
+std::string markdown_findings(const std::vector<Finding>& findings) {
   std::string text;
   for (const Finding& finding : findings) {
     text += fmt::format("- **{}** {}: {}{}\n", name_of(finding.severity),
@@ -17,7 +17,7 @@ std::string format_findings(const std::vector<Finding>& findings) {
   return text.empty() ? "" : text + "\n";
 }
 
-std::string format_grid(const Grid& grid) {
+std::string markdown_grid(const Grid& grid) {
   std::vector<Strings> rows = {{"Package", "Version"}};
   std::ranges::transform(grid.gpus, std::back_inserter(rows[0]), &Gpu::name);
   for (const Grid::Row& row : grid.rows) {
@@ -29,7 +29,7 @@ std::string format_grid(const Grid& grid) {
   return markdown_table(rows);
 }
 
-std::string format_checks(const std::vector<Check>& checks) {
+std::string markdown_checks(const std::vector<Check>& checks) {
   std::vector<Strings> rows = {{"Check", "Result", "Device", "Seconds", "Detail"}};
   for (const Check& check : checks) {
     rows.push_back({check.name, check.status == CheckStatus::fail ? "FAIL" : name_of(check.status),
@@ -97,8 +97,8 @@ std::string format_markdown(const Report& report, const std::string& body) {
     text = markdown_block(fmt::format("error: {}\n{}{}", error->what(),
                                       error->hint().empty() ? "" : "hint: ", error->hint()));
   }
-  return text + format_findings(report.findings) + format_grid(report.grid.value_or(Grid())) +
-         format_checks(report.checks.value_or(std::vector<Check>())) +
+  return text + markdown_findings(report.findings) + markdown_grid(report.grid.value_or(Grid())) +
+         markdown_checks(report.checks.value_or(std::vector<Check>())) +
          (body.empty() ? markdown_block(report.summary) : body);
 }
 

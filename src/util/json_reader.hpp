@@ -46,4 +46,8 @@ void require_valid(bool holds, const std::string& otherwise);
 std::string text_at(const OrderedJson& object, const char* key);
 const OrderedJson& array_at(const OrderedJson& object, const char* key);
 
+inline OrderedJson text_or_null(const std::string& text) {
+  return text.empty() ? OrderedJson() : OrderedJson(text);
+}
+
 }  // namespace stackpin

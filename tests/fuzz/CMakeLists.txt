@@ -1,6 +1,7 @@
 # The probe's parsers, built as our libraries are. The linter knows them from the probe's own build.
 set(probe_sources children cuda host json machine network nvml options result system table text xid)
 list(TRANSFORM probe_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/probe/\\0.cpp")
+stackpin_unify(probe_sources fuzz_probe)
 add_library(fuzz_probe OBJECT ${probe_sources})
 set_target_properties(fuzz_probe PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(fuzz_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -8,6 +9,7 @@ target_compile_definitions(fuzz_probe PRIVATE STACKPIN_VERSION="${PROJECT_VERSIO
 
 get_property(libraries GLOBAL PROPERTY STACKPIN_LIBRARIES)
 file(GLOB sources CONFIGURE_DEPENDS *_targets.cpp)
+stackpin_unify(sources fuzz_targets)
 add_library(fuzz_targets OBJECT ${sources} sandbox.cpp target.cpp)
 target_link_libraries(fuzz_targets PUBLIC ${libraries})
 # sandbox.cpp takes the place of open(), and of our run(), http_exchange() and pause_to_retry().

@@ -5,6 +5,7 @@ if(NOT Catch2_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+stackpin_unify(sources unit)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE stackpin_cli ZLIB::ZLIB)
 if(Catch2_VERSION VERSION_LESS 3)
