@@ -172,9 +172,15 @@ Base open_base(const BaseRequest& request, const Cache& cache) {
     }
     return base;
   } catch (const Error& error) {
-    const bool is_local = error.status() != Exit::interrupted && is_in_an_engine(request);
-    const std::string hint = is_local ? engine_has_it + request.reference : error.hint();
-    throw Error(error.status(), error.what(), hint).at("the base " + request.reference);
+    const Error placed = error.at("the base " + request.reference);
+    if (error.status() == Exit::interrupted || !is_in_an_engine(request)) {
+      throw Error(placed);
+    }
+    throw Error(placed.status(), placed.what(),
+                "the engine has an image of that name: write engine:" + request.reference,
+                error.kind() == Error::Kind::registry_unreachable
+                    ? Error::Kind::image_only_in_engine
+                    : error.kind());
   }
 }
 

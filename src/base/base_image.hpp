@@ -24,9 +24,6 @@ struct BaseRequest {
   std::string engine;
 };
 
-/// How the hint starts when a base that could not be read is in the engine.
-inline constexpr const char* engine_has_it = "the engine has an image of that name: write engine:";
-
 /// A pinned base that the cache knows needs no network, archive or engine.
 Base open_base(const BaseRequest& request, const Cache& cache);
 

@@ -77,7 +77,7 @@ Mixer::Mixer(Lock good, Lock bad, const Cache& cache, std::vector<Finding>& find
       }
     }
     for (const Finding& finding : broken_pairs(lock_of(side))) {
-      m_tolerated.insert(finding.message);
+      m_tolerated.push_back(finding);
     }
   }
   for (const auto& [name, side] : all_from(Side::good)) {
@@ -198,7 +198,8 @@ std::optional<Mix> Mixer::resolve_mix(const Sides& fixed, Side preferred) const 
 std::optional<Mix> Mixer::mix(std::map<std::string, Side> fixed, Side preferred) const {
   while (auto mixed = resolve_mix(fixed, preferred)) {
     std::vector<Finding> broken = broken_pairs(mixed->lock);
-    std::erase_if(broken, [&](const Finding& pair) { return m_tolerated.contains(pair.message); });
+    std::erase_if(broken,
+                  [&](const Finding& pair) { return std::ranges::count(m_tolerated, pair) > 0; });
     if (broken.empty()) {
       return mixed;
     }

@@ -64,7 +64,7 @@ class Mixer {
   std::map<Side, Requirements> m_requirements;
   Names m_changes;
   /// The pair rules that one of the two locks breaks itself.
-  std::set<std::string> m_tolerated;
+  std::vector<Finding> m_tolerated;
 };
 
 }  // namespace stackpin

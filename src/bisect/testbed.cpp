@@ -167,8 +167,7 @@ std::unique_ptr<Testbed> make_image_testbed(const std::string& engine, const Cac
     if (error.status() != Exit::undetermined) {
       throw;
     }
-    throw Error(error.status(), error.what(),
-                "start Docker or Podman, or try the wheels alone with --in env");
+    throw error.with_hint("start Docker or Podman, or try the wheels alone with --in env");
   }
 }
 

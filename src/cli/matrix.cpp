@@ -26,7 +26,7 @@ std::optional<std::string> why_unworkable(const StackSource& source, Locker& loc
       std::vector<Finding> in_the_error;
       whole = locker.lock(source, timings, in_the_error).lock;
     } catch (const Error& error) {
-      if (error.status() != Exit::no || contains(error.what(), not_the_locked_file)) {
+      if (error.status() != Exit::no || error.kind() == Error::Kind::file_replaced) {
         throw error.at(source.argument);
       }
       return error.what();

@@ -67,14 +67,12 @@ Check check_from_json(const Json& json) {
   return check;
 }
 
-constexpr const char* upgrade = "upgrade stackpin";
-
 HostReport report_from_json(const Json& json) {
   require_valid(json.is_object() && json.contains("schema"), "it has no schema");
   if (json["schema"] != 1) {
     throw Error(Exit::bad_input,
                 fmt::format("its schema is {}, and this stackpin reads 1", json["schema"].dump()),
-                upgrade);
+                "upgrade stackpin", Error::Kind::unknown_schema);
   }
   if (!json.contains("host") && json.contains("error")) {
     require_valid(false,
@@ -140,7 +138,8 @@ HostReport parse_host_report(std::string_view text, const std::string& source) {
   } catch (const Json::exception& error) {
     throw not_a_report(source, error);
   } catch (const Error& error) {
-    throw error.hint() == upgrade ? error.at(source) : not_a_report(source, error);
+    throw error.kind() == Error::Kind::unknown_schema ? error.at(source)
+                                                      : not_a_report(source, error);
   }
 }
 

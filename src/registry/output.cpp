@@ -231,8 +231,7 @@ std::uint64_t load_image(const Engine& engine, const Image& image, const ImageNa
         return !layer.origin && !has_size(cache.blob(layer.digest), layer.size);
       });
       if (lost_a_layer) {
-        throw Error(error.status(), error.what(),
-                    "a damaged layer has left the cache; run the command again");
+        throw error.with_hint("a damaged layer has left the cache; run the command again");
       }
       say(fmt::format("{} did not take the new layers alone", engine.name()));
     }

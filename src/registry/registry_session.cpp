@@ -96,10 +96,11 @@ std::string RegistrySession::address(const std::string& path) {
       return answer;
     });
     if (response.failure && (response.status == 0 || response.failure->transient)) {
-      throw Error(Exit::undetermined, unreachable_registry + response.failure->message,
+      throw Error(Exit::undetermined, "cannot reach the registry " + response.failure->message,
                   response.failure->is_not_tls
                       ? fmt::format("if it has no TLS, set STACKPIN_INSECURE_REGISTRIES={}", m_host)
-                      : response.failure->hint);
+                      : response.failure->hint,
+                  Error::Kind::registry_unreachable);
     }
     m_origin = origin;
     m_challenge = Challenge::parse(response.header("www-authenticate"));

@@ -13,9 +13,6 @@
 
 namespace stackpin {
 
-/// How the Error starts for a registry that gave no answer at all.
-inline constexpr const char* unreachable_registry = "cannot reach the registry ";
-
 /// Requests to one repository, with what they need to be let in. Safe on several threads.
 class RegistrySession {
  public:

@@ -12,6 +12,7 @@
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
 #include "util/sha256.hpp"
+#include "uv/messages.hpp"
 #include "uv/metadata_wheel.hpp"
 
 namespace stackpin {
@@ -38,25 +39,6 @@ void require_libraries(const Lock& lock) {
                   fmt::format("[libraries] pins {}, but no package brings it in", library),
                   fmt::format("ask for a GPU build, such as jax[cuda12], or add one of: {}",
                               join_some(carriers, 3)));
-    }
-  }
-}
-
-/// uv only warns of a misspelt extra, and jax[cuda12x] would then quietly be the CPU build.
-void refuse_unknown_extras(const Strings& warnings, const Stack& stack) {
-  for (const std::string& warning : warnings) {
-    if (!contains(warning, "does not have an extra")) {
-      continue;
-    }
-    for (const std::string& text : stack.packages) {
-      const Requirement requirement = Requirement::parse(text);
-      for (const std::string& extra : requirement.extras) {
-        if (contains(warning, "`" + requirement.name + "==") &&
-            contains(warning, "does not have an extra named `" + extra + "`")) {
-          throw Error(Exit::no, fmt::format("{}: {}", text, warning),
-                      "correct the extra, or ask for a version that has it");
-        }
-      }
     }
   }
 }
@@ -97,7 +79,8 @@ void Candidates::hold_pins() {
       continue;
     }
     if (m_named_wheels.contains(package.name)) {
-      refuse_moves(m_lock.stack, {package.title()}, "the stack file gives it another source");
+      refuse_moves(m_lock.stack, {{.name = package.name, .from = package.version}},
+                   "the stack file gives it another source");
     }
     PackageFacts shown = {package.name, package.version, package.requirements};
     // The image has settled what it always needs, but for what is overridden.
@@ -129,18 +112,18 @@ Resolution Candidates::ask_uv_with_pins_held() {
   std::ranges::copy(m_holds, std::back_inserter(m_request.constraints));
   try {
     return ask_uv();
-  } catch (const Error& error) {
+  } catch (const UvError& error) {
     if (error.status() != Exit::no || m_holds.empty() || !m_is_first_round) {
       throw;
     }
     m_request.constraints = unheld;
     m_request.requirements = loosened(m_request.requirements, m_held.requirements);
-    Strings moves;
+    std::vector<PinChange> moves;
     try {
       for (const ResolvedPackage& package : ask_uv().packages) {
         if (const auto pin = m_held.versions.find(package.name);
             pin != m_held.versions.end() && pin->second != package.version) {
-          moves.push_back(fmt::format("{} {} -> {}", package.name, pin->second, package.version));
+          moves.push_back({.name = package.name, .from = pin->second, .to = package.version});
         }
       }
     } catch (const Error&) {
@@ -149,8 +132,7 @@ Resolution Candidates::ask_uv_with_pins_held() {
     if (moves.empty()) {
       throw;
     }
-    const std::string_view text = error.what();
-    refuse_moves(m_lock.stack, moves, std::string(text.substr(text.find('\n') + 1)));
+    refuse_moves(m_lock.stack, moves, error.explanation());
   }
 }
 
@@ -191,17 +173,17 @@ Resolution Candidates::ask_uv() {
   while (true) {
     try {
       return resolve_with_uv(m_request, m_settings);
-    } catch (const Error& error) {
+    } catch (const UvError& error) {
       const std::size_t tried = m_request.from_source.size() + m_request.overrides.size();
       for (const std::string& name :
-           packages_without_wheels(m_make_wheel && m_is_first_round ? error.what() : "")) {
+           m_make_wheel&& m_is_first_round ? error.packages_without_wheels() : Strings()) {
         if (std::ranges::find(m_request.from_source, name) == m_request.from_source.end()) {
           say(fmt::format("no wheel of {} fits, so trying its source distribution", name));
           m_request.from_source.push_back(name);
         }
       }
       // One source's metadata names another by its address, and we have put a wheel in its place.
-      if (contains(error.what(), "conflicting URLs") && m_request.overrides.empty()) {
+      if (error.has_conflicting_urls() && m_request.overrides.empty()) {
         std::ranges::copy_if(m_requirements, std::back_inserter(m_request.overrides),
                              [](const std::string& text) { return contains(text, " @ "); });
       }
@@ -245,7 +227,7 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
   const Resolution resolution = ask_uv_with_pins_held();
   m_request.refresh = false;
   m_is_first_round = false;
-  refuse_unknown_extras(resolution.warnings, stack);
+  refuse_unknown_extras(resolution.warnings, stack.packages);
   m_warnings = resolution.warnings;
 
   Lock chosen = {.stack = stack, .parent = m_lock.parent};

@@ -12,9 +12,6 @@
 
 namespace stackpin {
 
-/// In the error for a file that the index has replaced.
-inline constexpr const char* not_the_locked_file = "is not the file that was locked";
-
 /// Puts in the cache a wheel of the package `name` for the lock's target. A source with no pin
 /// gets today's. `url` is where a source distribution is.
 using MakeWheel = std::function<LockedPackage(const Lock& lock, const std::string& name,

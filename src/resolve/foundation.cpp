@@ -11,7 +11,6 @@
 #include "base/prepared_base.hpp"
 #include "hardware/drivers.hpp"
 #include "model/fabric.hpp"
-#include "registry/registry_session.hpp"
 #include "resolve/fabric_plugin.hpp"
 #include "util/console.hpp"
 
@@ -54,16 +53,17 @@ void pin_image(Lock& lock, const Lock& kept, const LockOptions& options, bool ma
   try {
     read_base(lock, options.engine, Cache::open_default());
   } catch (const Error& error) {
+    const bool is_in_engine = error.kind() == Error::Kind::image_only_in_engine;
     // A parent's pin would stay, and say that no system package is needed.
-    if (!may_go_unread || lock.base || !contains(error.what(), unreachable_registry)) {
+    if (!may_go_unread || lock.base ||
+        (!is_in_engine && error.kind() != Error::Kind::registry_unreachable)) {
       throw;
     }
     findings.push_back(
         {"base-not-pinned", Severity::warning, "",
          fmt::format("{}\nso it is not pinned, and is taken to have Python {} and glibc {}",
                      error.what(), stack.python.str(), stack.glibc.value_or(assumed_glibc()).str()),
-         error.hint().starts_with(engine_has_it) ? error.hint()
-                                                 : "lock again where the registry can be reached"});
+         is_in_engine ? error.hint() : "lock again where the registry can be reached"});
   }
   if (lock.base && !stack.parent_image()) {
     std::ranges::copy(hidden_by_the_image(*lock.base), std::back_inserter(findings));

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "resolve/candidates.hpp"
 #include "util/parallel.hpp"
 #include "util/sha256.hpp"
 
@@ -12,8 +11,9 @@ namespace stackpin {
 
 Error replaced_on_index(const std::string& file, const std::string& package) {
   return {Exit::no,
-          fmt::format("the index's {} {}: its SHA-256 differs", file, not_the_locked_file),
-          fmt::format("if you trust the new one, lock with --upgrade-package {}", package)};
+          fmt::format("the index's {} is not the file that was locked: its SHA-256 differs", file),
+          fmt::format("if you trust the new one, lock with --upgrade-package {}", package),
+          Error::Kind::file_replaced};
 }
 
 Download choose_wheel(const ResolvedPackage& package, const LockedPackage* pinned,

@@ -59,19 +59,22 @@ std::vector<Finding> check_linkage_over(const std::vector<PackageFacts>& install
   });
   std::ranges::stable_sort(added, {}, &PackageFacts::name);
   std::vector<Finding> findings = check_linkage(added, system);
-  std::erase_if(findings, [&](const Finding& finding) {
-    return std::ranges::count(known, finding.message, &Finding::message) > 0;
-  });
+  std::erase_if(findings,
+                [&](const Finding& finding) { return std::ranges::count(known, finding) > 0; });
   return findings;
 }
 
-void refuse_moves(const Stack& stack, const Strings& moves, const std::string& chain) {
+void refuse_moves(const Stack& stack, const std::vector<PinChange>& moves,
+                  const std::string& cause) {
   Strings names;
-  std::ranges::transform(moves, std::back_inserter(names),
-                         [](const std::string& move) { return split_words(move).at(0); });
+  Strings lines;
+  for (const PinChange& move : moves) {
+    names.push_back(move.name);
+    lines.push_back(move.to.empty() ? move.name + " " + move.from : move.str());
+  }
   throw Error(
       Exit::no,
-      fmt::format("this would move pins of {}: {}\n{}", stack.extends, join_some(moves, 8), chain),
+      fmt::format("this would move pins of {}: {}\n{}", stack.extends, join_some(lines, 8), cause),
       fmt::format("ask for versions that fit, or allow it: override = [\"{}\"]",
                   join(names, "\", \"")));
 }
@@ -141,8 +144,10 @@ void Inheritance::refuse_moved_files(const Lock& lock, const Lock& parent) const
   for (const LockedPackage& pin : parent.packages) {
     const LockedPackage* now = lock.find(pin.name);
     if (now != nullptr && now->sha256 != pin.sha256 && !overrides(m_stack, pin.name)) {
-      refuse_moves(m_stack, {fmt::format("{} {:.12} -> {:.12}", pin.name, pin.sha256, now->sha256)},
-                   fmt::format("{} is not the parent's file", now->file));
+      refuse_moves(
+          m_stack,
+          {{.name = pin.name, .from = pin.sha256.substr(0, 12), .to = now->sha256.substr(0, 12)}},
+          fmt::format("{} is not the parent's file", now->file));
     }
   }
   for (const CondaPackage& pin : parent.conda) {
@@ -159,8 +164,13 @@ void Inheritance::refuse_moved_files(const Lock& lock, const Lock& parent) const
 void Inheritance::record(Lock& lock, std::vector<Finding>& findings) const {
   if (m_parent) {
     refuse_moved_files(lock, *m_parent);
-    Strings moves = describe_changes(m_parent->system, lock.system);
-    std::erase_if(moves, [](const std::string& move) { return !contains(move, " -> "); });
+    Strings moves;
+    for (const auto& [name, version] : m_parent->system) {
+      if (const auto now = lock.system.find(name);
+          now != lock.system.end() && now->second != version) {
+        moves.push_back(PinChange{.name = name, .from = version, .to = now->second}.str());
+      }
+    }
     if (!moves.empty()) {
       findings.push_back(
           {"base-drift", Severity::warning, "",

@@ -4,6 +4,7 @@
 
 #include "binary/package_facts.hpp"
 #include "model/lock.hpp"
+#include "model/lock_diff.hpp"
 
 // What `extends` means for a lock.
 
@@ -64,7 +65,8 @@ class Inheritance {
 std::vector<Finding> check_linkage_over(const std::vector<PackageFacts>& installed,
                                         std::vector<PackageFacts> added, const Lock& lock);
 
-/// Throws the refusal. `moves` is as describe_changes() gives them, and `chain` says why.
-[[noreturn]] void refuse_moves(const Stack& stack, const Strings& moves, const std::string& chain);
+/// Throws an Error for pins of the parent that would have to move. `to` is empty where not known.
+[[noreturn]] void refuse_moves(const Stack& stack, const std::vector<PinChange>& moves,
+                               const std::string& cause);
 
 }  // namespace stackpin

@@ -213,8 +213,9 @@ class Search {
 
   void pass_over(const Finding& error) {
     say("  looking further: " + error.message);
-    if (std::ranges::find(m_findings, error.message, &Finding::message) == m_findings.end()) {
-      m_findings.push_back({"passed-over", Severity::note, error.package, error.message});
+    const Finding note = {"passed-over", Severity::note, error.package, error.message};
+    if (std::ranges::count(m_findings, note) == 0) {
+      m_findings.push_back(note);
     }
   }
 

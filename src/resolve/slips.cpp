@@ -7,6 +7,7 @@
 
 #include "python/indexes.hpp"
 #include "python/requirement.hpp"
+#include "uv/messages.hpp"
 
 namespace stackpin {
 namespace {
@@ -33,15 +34,14 @@ std::string hint_for(const Requirement& requirement, std::string_view explanatio
     return fmt::format("for '{}', did you mean '{}'?", name, meant);
   }
   if (const std::size_t plus = requirement.specifiers.find('+');
-      plus != std::string::npos &&
-      contains(explanation, "no version of " + name + requirement.specifiers)) {
+      plus != std::string::npos && says_version_is_missing(explanation, requirement)) {
     return fmt::format(
         "a {} build is on its framework's own index, so name that index; or, if this is what "
         "{}.__version__ showed, write '{}{}'",
         requirement.specifiers.substr(plus), name, name, requirement.specifiers.substr(0, plus));
   }
   if (requirement.specifiers.empty() && std::ranges::count_if(name, is_digit) > 1 &&
-      contains(explanation, name + " was not found")) {
+      says_package_is_missing(explanation, requirement)) {
     return fmt::format("if '{}' holds a version, that goes after ==, as in torch==2.8.0+cu128",
                        name);
   }
@@ -59,7 +59,7 @@ Error with_likely_slip(const Error& error, const Stack& stack) {
     const Requirement requirement = Requirement::parse(text);
     const std::string hint = hint_for(requirement, error.what());
     if (!hint.empty() && std::ranges::count(words, requirement.name) > 0) {
-      return {error.status(), error.what(), hint};
+      return error.with_hint(hint);
     }
   }
   return error;

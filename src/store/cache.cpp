@@ -61,8 +61,7 @@ Cache::Cache(const fs::path& folder) : m_root(fs::absolute(folder) / "v1") {
     }
     hold_on(m_root);
   } catch (const Error& error) {
-    throw Error(error.status(), error.what(),
-                "set STACKPIN_CACHE_DIR to a folder that you can write");
+    throw error.with_hint("set STACKPIN_CACHE_DIR to a folder that you can write");
   }
 }
 

@@ -18,20 +18,40 @@ enum class Exit : std::uint8_t {
 /// The one error type: what went wrong, what to do next, and how to exit.
 class Error : public std::runtime_error {
  public:
-  Error(Exit status, const std::string& message, std::string hint = {})
-      : std::runtime_error(message), m_status(status), m_hint(std::move(hint)) {}
+  /// The causes that some caller handles in a way of its own. The message and the hint are for
+  /// people alone, so no code looks into them.
+  enum class Kind : std::uint8_t {
+    other,
+    /// A registry gave no answer at all.
+    registry_unreachable,
+    /// The same, and the engine has an image of that name.
+    image_only_in_engine,
+    /// An index serves other bytes under the name of a locked file.
+    file_replaced,
+    /// A file has a schema that this release does not read.
+    unknown_schema,
+  };
+
+  Error(Exit status, const std::string& message, std::string hint = {}, Kind kind = Kind::other)
+      : std::runtime_error(message), m_status(status), m_hint(std::move(hint)), m_kind(kind) {}
 
   [[nodiscard]] Exit status() const { return m_status; }
   [[nodiscard]] const std::string& hint() const { return m_hint; }
+  [[nodiscard]] Kind kind() const { return m_kind; }
 
   /// The same error, with `place` (a file, or a file and line) before its message.
   [[nodiscard]] Error at(const std::string& place) const {
-    return {m_status, place + ": " + what(), m_hint};
+    return {m_status, place + ": " + what(), m_hint, m_kind};
+  }
+
+  [[nodiscard]] Error with_hint(std::string hint) const {
+    return {m_status, what(), std::move(hint), m_kind};
   }
 
  private:
   Exit m_status;
   std::string m_hint;
+  Kind m_kind;
 };
 
 /// An error for a failed system call, from `errno`. `action` reads "write out.tar".

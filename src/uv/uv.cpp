@@ -9,8 +9,8 @@
 #include "python/requirement.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
-#include "util/programs.hpp"
 #include "util/temporary.hpp"
+#include "uv/messages.hpp"
 
 namespace stackpin {
 namespace {
@@ -74,49 +74,6 @@ std::vector<ResolvedPackage> parse_pylock(const std::string& text) {
   return packages;
 }
 
-/// Wheels are built for the target, so it does not matter which Python this machine has.
-bool is_noise(std::string_view line) {
-  return contains(line, "will be used to build dependencies");
-}
-
-Error explain_failure(const ProcessResult& result, const Interpreter& interpreter) {
-  Strings lines = split_lines(without_credentials(result.err));
-  std::erase_if(lines, [](const std::string& line) {
-    return is_noise(line) || trim(line).empty() || contains(line, "No solution found");
-  });
-  std::string cause = replace_all(join(lines, "\n"), "\n         ", "\n");
-  for (const std::string_view label : {"error: ", "  cause: "}) {
-    cause.erase(0, cause.starts_with(label) ? label.size() : 0);
-  }
-  if (contains(cause, "No interpreter found")) {
-    return missing_program("python3");
-  }
-  if (contains(cause, "Couldn't parse requirement")) {
-    return {Exit::bad_input, "uv cannot read a requirement:\n" + cause,
-            "mend it in the stack file"};
-  }
-  if (contains(cause, "Failed to build") && !contains(result.err, "No solution found")) {
-    return {Exit::no,
-            "a source distribution could not tell its dependencies on this machine:\n" +
-                last_lines(cause, 25),
-            "use a version that has a wheel, or name its archive: NAME @ https://..., which is "
-            "built for the target first"};
-  }
-  // uv calls it "no solution" too when it could not ask an index.
-  const bool index_was_closed = contains(cause, "could not be queried") ||
-                                contains(cause, "403 Forbidden") ||
-                                contains(cause, "network was disabled");
-  if (!contains(result.err, "No solution found") || index_was_closed) {
-    return {Exit::undetermined, "uv could not finish:\n" + cause,
-            "check the network, and the index, proxy and login in your pip and uv settings"};
-  }
-  return {Exit::no,
-          fmt::format("no set of wheels fits Python {} on {} with glibc {}:\n{}",
-                      interpreter.python.str(), interpreter.platform.name, interpreter.glibc.str(),
-                      cause),
-          "loosen or correct one of the requirements named above"};
-}
-
 /// `folder` takes uv's settings file.
 Command uv_command(Strings arguments, const IndexSettings& settings, const fs::path& folder) {
   Command command = {.arguments = std::move(arguments), .environment = settings.uv_environment};
@@ -175,16 +132,6 @@ std::string find_uv() {
     return beside;
   }
   return "uv";
-}
-
-Strings packages_without_wheels(std::string_view explanation) {
-  constexpr std::string_view mark = "Wheels are required for `";
-  Strings names;
-  for (std::size_t at = 0; (at = explanation.find(mark, at)) != std::string_view::npos;) {
-    at += mark.size();
-    names.emplace_back(explanation.substr(at, explanation.find('`', at) - at));
-  }
-  return names;
 }
 
 ProcessResult build_with_uv(const fs::path& project, const fs::path& output,
@@ -249,16 +196,10 @@ Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settin
 
   const ProcessResult result = run(command);
   if (!result.ok()) {
-    throw explain_failure(result, request.interpreter);
+    throw explain_uv_failure(result, request.interpreter);
   }
-  Resolution resolution = {parse_pylock(read_file(pylock))};
-  constexpr std::string_view warning = "warning: ";
-  for (const std::string& line : split_lines(without_credentials(result.err))) {
-    if (line.starts_with(warning) && !is_noise(line) && !request.requirements.empty()) {
-      resolution.warnings.push_back(line.substr(warning.size()));
-    }
-  }
-  return resolution;
+  return {parse_pylock(read_file(pylock)),
+          request.requirements.empty() ? Strings() : warnings_of_uv(result)};
 }
 
 }  // namespace stackpin

@@ -51,12 +51,9 @@ struct Resolution {
 /// STACKPIN_UV, the uv beside this program, or the one on PATH.
 std::string find_uv();
 
-/// Resolves with `uv pip compile`. When there is no solution, it throws uv's explanation with the
+/// Resolves with `uv pip compile`. When there is no solution, it throws a UvError with the
 /// status Exit::no.
 Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settings);
-
-/// The packages that uv's explanation says have a source distribution and no wheel that fits.
-Strings packages_without_wheels(std::string_view explanation);
 
 /// Builds a project's wheel into `output` with a Python of this machine, and `tools` at those
 /// versions.

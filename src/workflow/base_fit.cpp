@@ -22,9 +22,7 @@ void report_what_is_new(const Audit& before, const Audit& now, const Lock& insta
                         std::vector<Finding>& findings) {
   std::optional<Finding> first_error;
   for (const Finding& finding : now.findings) {
-    const bool is_known = std::ranges::any_of(
-        before.findings, [&](const Finding& known) { return known.message == finding.message; });
-    if (!is_known && finding.code != "unused-waiver") {
+    if (std::ranges::count(before.findings, finding) == 0 && finding.code != "unused-waiver") {
       findings.push_back(finding);
       if (!first_error && finding.severity == Severity::error) {
         first_error = finding;
@@ -39,8 +37,8 @@ void report_what_is_new(const Audit& before, const Audit& now, const Lock& insta
   }
 }
 
-std::vector<Finding> linkage_of(const Lock& lock, const Cache& cache, Timings& timings) {
-  const SystemLibraries system = SystemLibraries::of(lock);
+std::vector<Finding> linkage_of(const Lock& lock, const SystemLibraries& system, const Cache& cache,
+                                Timings& timings) {
   std::string inputs = fmt::format("linkage 1 {}\n{}{}", facts_version,
                                    join({system.sonames.begin(), system.sonames.end()}, " "),
                                    format_versions(system.debian));
@@ -97,9 +95,13 @@ void check_linkage_on_base(const Lock& lock, const Lock& installed, const Cache&
     return;
   }
   const Situation situation = {.waivers = lock.stack.waivers};
-  report_what_is_new(audit_packages({}, lock.audit->findings, situation),
-                     audit_packages({}, linkage_of(installed, cache, timings), situation),
-                     installed, findings);
+  // Not the lock's own findings, which another release may have worded differently.
+  report_what_is_new(
+      audit_packages({}, linkage_of(installed, SystemLibraries::of(lock), cache, timings),
+                     situation),
+      audit_packages({}, linkage_of(installed, SystemLibraries::of(installed), cache, timings),
+                     situation),
+      installed, findings);
 }
 
 }  // namespace stackpin

@@ -13,6 +13,7 @@
 #include "util/ini.hpp"
 #include "util/process.hpp"
 #include "uv/index_settings.hpp"
+#include "uv/messages.hpp"
 #include "uv/uv.hpp"
 #include "uv/uv_workspace.hpp"
 
@@ -79,7 +80,7 @@ void build_system(const std::string& text) {
 void uv(const std::string& input) {
   put_program("uv");
   answer_with(input);
-  packages_without_wheels(input);
+  static_cast<void>(UvError({Exit::no, ""}, input).packages_without_wheels());
   const UvRequest request = {.interpreter = {{3, 13}, linux_amd64, {2, 41}},
                              .requirements = {"demo"}};
   refuse_unless(!resolve_with_uv(request, {}).packages.empty());
