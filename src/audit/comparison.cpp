@@ -81,19 +81,18 @@ class Comparer {
 };
 
 /// The lock of each platform of a cell. Empty where the file has no such cell.
-std::map<std::string, Lock> platforms_of(const std::map<std::string, Lock>& cells,
-                                         const std::string& cell) {
+std::map<std::string, Lock> platforms_of(const CellLocks& cells, const std::string& cell) {
   std::map<std::string, Lock> platforms;
   if (const auto found = cells.find(cells.contains("") ? "" : cell); found != cells.end()) {
-    for (const Lock& lock : found->second.by_platform()) {
+    for (const Lock& lock : found->second.platforms) {
       platforms.emplace(lock.stack.platform.name, lock);
     }
   }
   return platforms;
 }
 
-std::set<std::string> keys_of(const std::map<std::string, Lock>& one,
-                              const std::map<std::string, Lock>& other) {
+template <typename Map>
+std::set<std::string> keys_of(const Map& one, const Map& other) {
   std::set<std::string> keys;
   for (const auto* locks : {&one, &other}) {
     for (const auto& entry : *locks) {
@@ -145,8 +144,7 @@ std::vector<Finding> losses_in(const LockDiff& diff, Severity severity) {
 
 }  // namespace
 
-std::vector<Comparison> compare_locks(const std::map<std::string, Lock>& before,
-                                      const std::map<std::string, Lock>& after,
+std::vector<Comparison> compare_locks(const CellLocks& before, const CellLocks& after,
                                       const std::vector<Gpu>& gpus) {
   std::set<std::string> cells = keys_of(before, after);
   if (cells.size() > 1) {

@@ -9,7 +9,7 @@
 #include "formats/lock_file.hpp"
 #include "util/console.hpp"
 #include "util/sha256.hpp"
-#include "workflow/fetch.hpp"
+#include "workflow/fetch_sources.hpp"
 
 namespace stackpin {
 namespace {
@@ -123,8 +123,8 @@ class Search {
       const auto start = Clock::now();
       std::optional<PhaseTimer> timer(std::in_place, m_timings, "install");
       m_testbed.install(mix.lock);
-      timer.emplace(m_timings, "test");
-      trial = run_trial(m_testbed, mix.lock, m_options, m_suspects);
+      timer.reset();
+      trial = run_trial(m_testbed, mix.lock, m_options, m_suspects, m_timings);
       m_journal.add(identity, *trial);
       step.seconds = std::chrono::duration<double>(Clock::now() - start).count();
     }
@@ -200,8 +200,8 @@ std::string inputs_of(const Lock& good, const Lock& bad, const TrialOptions& opt
 
 }  // namespace
 
-void bisect(Lock good, Lock bad, const BisectOptions& options, Bisection& result, Timings& timings,
-            std::vector<Finding>& findings) {
+void bisect(Lock good, Lock bad, const BisectOptions& options, Bisection& result,
+            const Context& context) {
   if (good.parent_environment() != nullptr || bad.parent_environment() != nullptr) {
     throw Error(Exit::bad_input, "the stack extends an image, whose packages have no wheels to mix",
                 "bisect a stack that lists those packages, with the image as its `base`");
@@ -210,29 +210,29 @@ void bisect(Lock good, Lock bad, const BisectOptions& options, Bisection& result
   const auto python = choose_python(good, bad, options.testbed);
   result.testbed = python ? "env" : "image";
   if (python && foundations_differ(good, bad)) {
-    findings.push_back({"wheels-only", Severity::note, "",
-                        "the locks also differ in more than wheels, and that was not tried",
-                        "--in image tries it"});
+    context.findings.push_back({"wheels-only", Severity::note, "",
+                                "the locks also differ in more than wheels, and that was not tried",
+                                "--in image tries it"});
     take_foundation(good, bad);
     require_mixable(good, bad);
   }
-  const Cache cache = Cache::open_default();
-  const auto testbed = python ? make_environment_testbed(*python, cache)
-                              : make_image_testbed(options.engine, cache, findings);
+  const Cache& cache = context.cache();
+  const auto testbed =
+      python ? make_environment_testbed(*python, cache) : make_image_testbed(context);
   for (Lock* lock : {&good, &bad}) {
-    fetch_and_verify_wheels(*lock, {.engine = options.engine}, cache, timings, findings);
+    fetch_and_verify_wheels(*lock, false, context);
   }
   BisectJournal journal(cache, inputs_of(good, bad, options.trial, python.value_or("")));
   if (options.restart) {
     journal.clear();
   }
   const Mixer mixer = [&] {
-    const PhaseTimer timer(timings, "resolve");
-    return Mixer(good, bad, cache, findings);
+    const PhaseTimer timer(context.timings, "resolve");
+    return Mixer(good, bad, cache, context.findings);
   }();
   say(fmt::format("bisecting {} in {}", count_of(compare_pins(good, bad).size(), "change"),
                   python ? "environments of " + *python : "images"));
-  Search(mixer, *testbed, journal, options.trial, result, timings).run(findings);
+  Search(mixer, *testbed, journal, options.trial, result, context.timings).run(context.findings);
 }
 
 }  // namespace stackpin

@@ -68,11 +68,10 @@ Mixer::Mixer(Lock good, Lock bad, const Cache& cache, std::vector<Finding>& find
   for (const Side side : {Side::good, Side::bad}) {
     // `lock` adds packages that nothing declares, such as a library that a binary needs.
     Requirements& requirements = m_requirements[side] = requirements_of(side);
-    const Lock reached = {
-        .packages =
-            resolve(requirements, all_from(side), side).value_or(std::vector<LockedPackage>())};
+    const auto reached =
+        resolve(requirements, all_from(side), side).value_or(std::vector<LockedPackage>());
     for (const LockedPackage& package : lock_of(side).packages) {
-      if (reached.find(package.name) == nullptr) {
+      if (find_package(reached, package.name) == nullptr) {
         requirements[package.name].insert(package.name);
       }
     }

@@ -10,7 +10,7 @@
 #include "util/environment.hpp"
 #include "util/temporary.hpp"
 #include "uv/uv.hpp"
-#include "workflow/build.hpp"
+#include "workflow/build_image.hpp"
 
 namespace stackpin {
 namespace {
@@ -82,19 +82,20 @@ class EnvironmentTestbed : public Testbed {
 
 class ImageTestbed : public Testbed {
  public:
-  ImageTestbed(Engine engine, const Cache& cache, std::vector<Finding>& findings)
-      : m_engine(std::move(engine)), m_cache(cache), m_findings(findings) {}
+  ImageTestbed(Engine engine, Context context)
+      : m_engine(std::move(engine)), m_context(std::move(context)) {
+    m_context.engine = m_engine.name();
+  }
 
   void install(const Lock& lock) override {
-    Timings unreported;
     std::vector<Finding> findings;
-    const Image image =
-        build_image(lock, {.engine = m_engine.name()}, m_cache, unreported, findings);
-    std::ranges::copy_if(findings, std::back_inserter(m_findings), [&](const Finding& finding) {
-      return std::ranges::find(m_findings, finding) == m_findings.end();
-    });
+    const Image image = build_image(lock, {}, m_context.with_findings(findings));
+    std::ranges::copy_if(
+        findings, std::back_inserter(m_context.findings), [&](const Finding& finding) {
+          return std::ranges::find(m_context.findings, finding) == m_context.findings.end();
+        });
     // The last image goes only now, so that the engine still had the layers that they share.
-    m_image = std::make_unique<TemporaryImage>(m_engine, image, m_cache);
+    m_image = std::make_unique<TemporaryImage>(m_engine, image, m_context.cache());
     m_accelerator = choose_accelerator({.packages = lock.versions()});
   }
 
@@ -138,8 +139,7 @@ class ImageTestbed : public Testbed {
   }
 
   Engine m_engine;
-  const Cache& m_cache;
-  std::vector<Finding>& m_findings;
+  Context m_context;
   std::unique_ptr<TemporaryImage> m_image;
   Accelerator m_accelerator = Accelerator::nvidia;
 };
@@ -159,10 +159,9 @@ std::unique_ptr<Testbed> make_environment_testbed(const std::string& python, con
   return std::make_unique<EnvironmentTestbed>(python, cache);
 }
 
-std::unique_ptr<Testbed> make_image_testbed(const std::string& engine, const Cache& cache,
-                                            std::vector<Finding>& findings) {
+std::unique_ptr<Testbed> make_image_testbed(const Context& context) {
   try {
-    return std::make_unique<ImageTestbed>(Engine::find(engine), cache, findings);
+    return std::make_unique<ImageTestbed>(Engine::find(context.engine), context);
   } catch (const Error& error) {
     if (error.status() != Exit::undetermined) {
       throw;

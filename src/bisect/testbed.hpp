@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "context/context.hpp"
 #include "model/lock.hpp"
 #include "smoke/subject.hpp"
 #include "store/cache.hpp"
@@ -35,7 +36,6 @@ std::optional<std::string> find_local_python(const Lock& lock);
 std::unique_ptr<Testbed> make_environment_testbed(const std::string& python, const Cache& cache);
 
 /// The lock's real image. Only the layers that changed are built, and those above them loaded.
-std::unique_ptr<Testbed> make_image_testbed(const std::string& engine, const Cache& cache,
-                                            std::vector<Finding>& findings);
+std::unique_ptr<Testbed> make_image_testbed(const Context& context);
 
 }  // namespace stackpin

@@ -68,7 +68,7 @@ Trial run_command(Testbed& testbed, const Lock& lock, const TrialOptions& option
 
 /// It is a skip if no check ran.
 Trial run_smoke_tests(const Testbed& testbed, const Lock& lock, const TrialOptions& options,
-                      const Strings& only) {
+                      const Strings& only, Timings& timings) {
   SmokeOptions smoke = {options.device, lock.stack, only,
                         options.time_limit.value_or(std::chrono::minutes(5))};
   // An environment has no lock in it to say so.
@@ -77,8 +77,8 @@ Trial run_smoke_tests(const Testbed& testbed, const Lock& lock, const TrialOptio
   }
   Subject subject = testbed.subject();
   subject.set_variables(options.variables);
-  Timings unreported;
-  const SmokeResult result = smoke_test(subject, smoke, unreported);
+
+  const SmokeResult result = smoke_test(subject, smoke, timings);
   if (std::ranges::count(result.findings, "no-gpu", &Finding::code) > 0) {
     throw Error(Exit::undetermined, "no GPU can be reached: " + result.checks.back().detail,
                 "bisect on a host that has one, or with --device cpu");
@@ -113,13 +113,14 @@ std::string TrialOptions::assignments() const {
 }
 
 Trial run_trial(Testbed& testbed, const Lock& lock, const TrialOptions& options,
-                const Strings& suspects) {
+                const Strings& suspects, Timings& timings) {
   if (!options.command.empty()) {
+    const PhaseTimer timer(timings, "test");
     return run_command(testbed, lock, options);
   }
   try {
     if (!suspects.empty()) {
-      if (Trial trial = run_smoke_tests(testbed, lock, options, suspects);
+      if (Trial trial = run_smoke_tests(testbed, lock, options, suspects, timings);
           trial.status != CheckStatus::skip) {
         return trial;
       }
@@ -130,7 +131,7 @@ Trial run_trial(Testbed& testbed, const Lock& lock, const TrialOptions& options,
       throw;
     }
   }
-  return run_smoke_tests(testbed, lock, options, options.only);
+  return run_smoke_tests(testbed, lock, options, options.only, timings);
 }
 
 }  // namespace stackpin

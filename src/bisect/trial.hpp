@@ -37,6 +37,6 @@ struct Trial {
 /// Tries `lock`, which `testbed` holds. Where `suspects` names checks, those alone decide if they
 /// can, which is quicker, and keeps to the failure that is sought.
 Trial run_trial(Testbed& testbed, const Lock& lock, const TrialOptions& options,
-                const Strings& suspects);
+                const Strings& suspects, Timings& timings);
 
 }  // namespace stackpin

@@ -33,10 +33,10 @@ class AuditCommand : public Subcommand {
                  "Take the requirements as the whole environment");
     options.flag("--discard-wheels", m_options.discard_wheels,
                  "Keep the facts of what is downloaded, but not the wheels");
-    options.engine(m_options.engine);
+    options.engine();
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& context) override {
     m_options.gpus = parse_all_gpus(m_gpus);
     m_options.driver = parse_if_given(m_driver, parse_driver);
     m_options.glibc = parse_if_given(m_glibc, parse_glibc);
@@ -45,12 +45,13 @@ class AuditCommand : public Subcommand {
 
     if (!StackSource::is_named_by(m_input)) {
       m_cells.refuse(m_input);
-      judge(read_audit_input(m_input, m_options, report.timings), report);
+      judge(read_audit_input(m_input, m_options, context), report);
       return;
     }
-    for_each_cell(m_cells.open(m_input), report, [&](const StackSource& source, Report& part) {
-      judge(read_audit_input(source, m_options, part.timings), part);
-    });
+    for_each_cell(m_cells.open(m_input), report, context,
+                  [&](const StackSource& source, Report& part, const Context& of_cell) {
+                    judge(read_audit_input(source, m_options, of_cell), part);
+                  });
   }
 
  private:
@@ -60,8 +61,8 @@ class AuditCommand : public Subcommand {
     report.findings = audit.findings;
     report.grid = audit.grid;
     report.architectures = subject.architectures;
-    report.packages = Lock{.packages = subject.packages}.versions();
-    report.packages->merge(Lock{.packages = subject.situation.installed}.versions());
+    report.packages = versions_of(subject.packages);
+    report.packages->merge(versions_of(subject.situation.installed));
     std::ranges::copy_if(subject.packages, std::back_inserter(report.wheels),
                          [](const LockedPackage& p) { return !p.sha256.empty(); });
     if (audit.oldest_driver) {

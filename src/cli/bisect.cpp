@@ -28,17 +28,17 @@ class BisectCommand : public Subcommand {
                        "Run only this check, or a group such as torch");
     options.positive_number("--timeout", "SECONDS", m_seconds,
                             "The limit for the command (default: none) or each check (300)");
-    options.engine(m_options.engine);
+    options.engine();
     options.flag("--restart", m_options.restart, "Forget what an interrupted run had tried");
   }
 
-  void run(Report& report) override {
-    parse_options();
+  void run(Report& report, const Context& context) override {
+    parse_options(context);
     const Lock good = read_lock(m_good, report);
     const Lock bad = read_lock(m_bad, report);
     Bisection result;
     try {
-      bisect(good, bad, m_options, result, report.timings, report.findings);
+      bisect(good, bad, m_options, result, context);
     } catch (const Error& error) {
       report.error = error;
     }
@@ -47,8 +47,8 @@ class BisectCommand : public Subcommand {
   }
 
  private:
-  void parse_options() {
-    static_cast<void>(Engine::candidates(m_options.engine));
+  void parse_options(const Context& context) {
+    static_cast<void>(Engine::candidates(context.engine));
     // Only a stack file has these, and none from a git revision is read for them.
     if (StackSource::is_named_by(m_bad) && !contains(m_bad, ":")) {
       for (const StackSource& source : StackSource::open_cells(m_bad)) {
@@ -75,9 +75,9 @@ class BisectCommand : public Subcommand {
                   fmt::format("{} holds {}", argument, count_of(locks.cells.size(), "cell")),
                   fmt::format("choose one, as in --cell {}", locks.cells.begin()->first));
     }
-    const Lock lock = m_cell.empty() || locks.cells.contains("") ? locks.cells.begin()->second
-                                                                 : locks.cell(m_cell);
-    return lock.for_platform(lock.others.empty() ? lock.stack.platform : native_platform);
+    const LockFile& lock = m_cell.empty() || locks.cells.contains("") ? locks.cells.begin()->second
+                                                                      : locks.cell(m_cell);
+    return lock.for_platform(lock.platforms.size() == 1 ? lock.stack.platform : native_platform);
   }
 
   std::string m_good;

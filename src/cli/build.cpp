@@ -1,4 +1,4 @@
-#include "workflow/build.hpp"
+#include "workflow/build_image.hpp"
 
 #include <fmt/core.h>
 
@@ -39,7 +39,7 @@ class BuildCommand : public Subcommand {
     options.repeatable("-o,--output", "OUT", m_outputs, "Write it to oci:DIR or tar:FILE");
     options.option("--base", "REF", m_options.base, "Build on this, in place of the lock's base");
     options.option("--platform", "P", m_platform, "Build one of the lock's platforms alone");
-    options.engine(m_options.engine);
+    options.engine();
     options.option("--mode", "M", m_mode,
                    "pinned (the lock alone), or stable or nightly (the newest that fits)");
     options.option("--commit", "ID", m_options.commit,
@@ -51,10 +51,10 @@ class BuildCommand : public Subcommand {
     options.positive_number("-j,--jobs", "N", m_options.jobs, "Layers to build at once");
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& context) override {
     const std::vector<StackSource> cells = m_cells.open(m_stack);
     check_destinations(cells);
-    static_cast<void>(Engine::candidates(m_options.engine));
+    static_cast<void>(Engine::candidates(context.engine));
     m_options.compression = m_single_member ? Compression::single_member : Compression::splice;
     if (m_options.base) {
       m_options.base = parse_base_option(*m_options.base);
@@ -67,44 +67,43 @@ class BuildCommand : public Subcommand {
                   "leave out one of --frozen and --mode");
     }
     m_options.frozen = m_options.frozen || mode == Mode::pinned;
-    Locker locker({.engine = m_options.engine});
-    Locker new_cells({.engine = m_options.engine});
-    for_each_cell(cells, report, [&](const StackSource& source, Report& part) {
-      const Lock whole = lock_of(source, mode.value_or(source.stack.mode), locker, new_cells, part);
-      build(source, platform ? std::vector{whole.for_platform(*platform)} : whole.by_platform(),
-            part);
-    });
-    new_cells.save();
+    Locker locker({});
+    for_each_cell(cells, report, context,
+                  [&](const StackSource& source, Report& part, const Context& of_cell) {
+                    const LockFile file =
+                        lock_of(source, mode.value_or(source.stack.mode), locker, part, of_cell);
+                    build(source,
+                          platform ? std::vector{file.for_platform(platform)} : file.platforms,
+                          part, of_cell);
+                  });
+    locker.save();
   }
 
  private:
   /// In a mode that looks for the newest, only the image records what was found.
-  Lock lock_of(StackSource source, Mode mode, Locker& locker, Locker& new_cells,
-               Report& report) const {
-    // Cells with no lock share their solutions.
-    if (!m_options.frozen && mode == Mode::pinned && !source.cell.name.empty() &&
-        !source.store->locks().contains(source.cell.name)) {
-      say(source.lock_name() + " lacks this cell, so locking first");
-      Lock lock = new_cells.lock(source, report.timings, report.findings).lock;
+  LockFile lock_of(StackSource source, Mode mode, Locker& locker, Report& report,
+                   const Context& context) const {
+    if (m_options.frozen) {
+      return matching_lock(source);
+    }
+    if (mode == Mode::pinned) {
+      LockFile lock = locker.lock_if_missing(source, context);
       // No image leaves with pins that an interrupted run would lose.
-      if (m_push || m_load || !m_outputs.empty()) {
-        new_cells.save();
+      if (source.cell.name.empty() || m_push || m_load || !m_outputs.empty()) {
+        locker.save();
       }
       return lock;
     }
-    if (m_options.frozen || mode == Mode::pinned) {
-      return current_lock(source, m_options.frozen, report.timings, m_options.engine,
-                          &report.findings);
-    }
     source.stack = source.in_mode(mode);
-    const LockUpdate update = locker.lock(source, report.timings, report.findings);
+    const LockUpdate update = locker.lock(source, context);
     for (const std::string& change : update.changes) {
       report.summary += fmt::format("against the lock: {}\n", change);
     }
     return update.lock;
   }
 
-  void build(const StackSource& source, const std::vector<Lock>& locks, Report& report) const {
+  void build(const StackSource& source, const std::vector<Lock>& locks, Report& report,
+             const Context& context) const {
     const ImageNames names = names_of(source);
     ImageNames all_names = names;
     // The tag stands for the stack as its file has it.
@@ -113,7 +112,7 @@ class BuildCommand : public Subcommand {
     }
     const std::vector<Output> outputs = outputs_of(source);
     BuildOptions options = m_options;
-    const Cache cache = Cache::open_default();
+    const Cache& cache = context.cache();
     std::optional<Pusher> pusher;
     if (m_push) {
       pusher.emplace(all_names, cache);
@@ -124,8 +123,7 @@ class BuildCommand : public Subcommand {
     }
     ImageSet set;
     for (const Lock& lock : locks) {
-      const Image& image = set.images.emplace_back(
-          build_image(lock, options, cache, report.timings, report.findings));
+      const Image& image = set.images.emplace_back(build_image(lock, options, context));
       report.summary +=
           fmt::format("built {} ({}{}, {})\n", names[0].str(),
                       locks.size() > 1 ? fmt::format("{}, ", image.platform.name) : "",
@@ -159,7 +157,7 @@ class BuildCommand : public Subcommand {
     }
     if (m_load) {
       const PhaseTimer timer(report.timings, "load");
-      const Engine engine = Engine::find(m_options.engine);
+      const Engine engine = Engine::find(context.engine);
       const std::uint64_t sent = report.counts["loaded_bytes"] =
           load_image(engine, set.native(), all_names, cache);
       report.summary +=

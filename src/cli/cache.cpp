@@ -13,8 +13,8 @@ class CacheCommand : public Subcommand {
                    "Remove what was used longest ago, down to a size such as 20GB");
   }
 
-  void run(Report& report) override {
-    const Cache cache = Cache::open_default();
+  void run(Report& report, const Context& context) override {
+    const Cache& cache = context.cache();
     if (m_limit) {
       const std::uint64_t limit = parse_size(*m_limit);
       const PhaseTimer timer(report.timings, "prune");

@@ -30,10 +30,10 @@ std::vector<StackSource> CellOptions::open(const std::string& stack) const {
   return select_cells(std::move(all), m_choice);
 }
 
-void for_each_cell(const std::vector<StackSource>& cells, Report& report,
-                   const std::function<void(const StackSource&, Report&)>& work) {
+void for_each_cell(const std::vector<StackSource>& cells, Report& report, const Context& context,
+                   const std::function<void(const StackSource&, Report&, const Context&)>& work) {
   if (cells.at(0).cell.name.empty()) {
-    work(cells[0], report);
+    work(cells[0], report, context);
     return;
   }
   // A damaged lock is one error, not one for each cell.
@@ -43,7 +43,7 @@ void for_each_cell(const std::vector<StackSource>& cells, Report& report,
         report.cells.emplace_back(CellReport{source.cell, {.strict = report.strict}}).report;
     say(fmt::format("[{}/{}] {}", report.cells.size(), cells.size(), source.cell.name));
     try {
-      work(source, part);
+      work(source, part, {part.timings, part.findings, context.engine, context.lazy_cache});
     } catch (const Error& error) {
       part.error = error;
     }

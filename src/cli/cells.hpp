@@ -24,7 +24,7 @@ class CellOptions {
 
 /// Each cell gets a report of its own, and its failure does not stop the rest. A stack with no
 /// matrix gets `report` itself.
-void for_each_cell(const std::vector<StackSource>& cells, Report& report,
-                   const std::function<void(const StackSource&, Report&)>& work);
+void for_each_cell(const std::vector<StackSource>& cells, Report& report, const Context& context,
+                   const std::function<void(const StackSource&, Report&, const Context&)>& work);
 
 }  // namespace stackpin

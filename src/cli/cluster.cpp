@@ -53,7 +53,7 @@ class ClusterCommand : public Subcommand {
     m_options.declare(options);
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& /*context*/) override {
     if (m_action == "write") {
       write(report);
     } else if (m_action == "run") {

@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <type_traits>
+#include "context/context.hpp"
 #include "report/report.hpp"
 
 namespace CLI {
@@ -21,7 +22,7 @@ enum class DeviceChoice : std::uint8_t;
 /// `names` is "-o,--output", and `value` is what help calls the option's value.
 class Options {
  public:
-  explicit Options(CLI::App& app) : m_app(app) {}
+  Options(CLI::App& app, std::string& engine) : m_app(app), m_engine(engine) {}
 
   void stack_argument(std::string& target);
   void required_argument(const std::string& name, std::string& target, const std::string& help);
@@ -57,7 +58,8 @@ class Options {
   void choice_argument(const std::string& name, const Strings& choices, std::string& target,
                        const std::string& help);
   void device(DeviceChoice& target);
-  void engine(std::string& target);
+  /// Its value goes into the command's Context.
+  void engine();
 
   /// What remaining_arguments() was given, if it was called.
   [[nodiscard]] Strings* remainder() const { return m_remainder; }
@@ -67,6 +69,7 @@ class Options {
               const std::function<void(std::size_t)>& take, const std::string& help);
 
   CLI::App& m_app;
+  std::string& m_engine;
   Strings* m_remainder = nullptr;
 };
 
@@ -81,7 +84,8 @@ class Subcommand {
   virtual ~Subcommand() = default;
 
   virtual void declare(Options& options) = 0;
-  virtual void run(Report& report) = 0;
+  /// `context` reports to `report`.
+  virtual void run(Report& report, const Context& context) = 0;
 
   /// What the command's own options ask for. --json goes before it.
   [[nodiscard]] virtual OutputFormat output_format() const { return OutputFormat::text; }

@@ -131,7 +131,7 @@ class CompletionsCommand : public Subcommand {
                                 "For the script's own use: after --, the words to complete");
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& /*context*/) override {
     std::string& text = report.values["content"];
     if (m_words.empty()) {
       const std::map<std::string, const char*> scripts = {

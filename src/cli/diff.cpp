@@ -25,7 +25,7 @@ class DiffCommand : public Subcommand {
     options.repeatable("--gpu", "G", m_gpus, "Judge this GPU alone (default: all that are known)");
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& /*context*/) override {
     const Target chosen = {parse_all_gpus(m_gpus)};
     const PhaseTimer timer(report.timings, "diff");
     const LockArgument before = LockArgument::read(m_before, report.findings);

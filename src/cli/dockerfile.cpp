@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "resolve/conda_files.hpp"
 #include "workflow/fetch.hpp"
+#include "workflow/fetch_sources.hpp"
 #include "workflow/locking.hpp"
 
 namespace stackpin {
@@ -21,19 +22,19 @@ class DockerfileCommand : public Subcommand {
                    "Which of the lock's platforms (default: the first)");
   }
 
-  void run(Report& report) override {
-    const Lock whole = current_lock(StackSource::open(m_stack), false, report.timings);
+  void run(Report& report, const Context& context) override {
+    const LockFile whole = current_lock(StackSource::open(m_stack), context);
     Lock lock =
         whole.for_platform(m_platform ? Platform::parse(*m_platform) : whole.stack.platform);
     const fs::path folder = m_folder.value_or("dockerfiles/" + lock.stack.name);
-    const Cache cache = Cache::open_default();
+    const Cache& cache = context.cache();
     // The Dockerfile installs from that folder alone if it is there, so it must keep up.
     const bool with_wheels = m_with_wheels || fs::is_directory(folder / "wheels");
     if (with_wheels) {
-      fetch_and_verify_wheels(lock, {}, cache, report.timings, report.findings);
+      fetch_and_verify_wheels(lock, false, context);
       fetch_conda_packages(lock, cache);
     } else {
-      fetch_sources(lock, {}, cache, report.timings, report.findings);
+      fetch_sources(lock, false, context);
     }
     write_build_context(lock, fetch_cluster_layer(lock, cache), cache, folder);
     if (with_wheels) {

@@ -22,10 +22,10 @@ class DoctorCommand : public Subcommand {
                    "Where the host's /dev, /etc, /proc and /sys are mounted");
   }
 
-  void run(Report& report) override {
-    std::optional<Lock> lock;
+  void run(Report& report, const Context& context) override {
+    std::optional<LockFile> lock;
     if (m_stack) {
-      lock = current_lock(StackSource::open(*m_stack), true, report.timings);
+      lock = matching_lock(StackSource::open(*m_stack));
     }
     // A CPU stack runs whatever state the GPUs are in.
     m_options.list_only = lock && !lock->stack.target && !m_options.burn;
@@ -41,7 +41,7 @@ class DoctorCommand : public Subcommand {
       report.findings = probed.findings;
     }
     if (m_stack && lock) {
-      const StackVerdict verdict = judge_stack_on(probed.host, *m_stack, *lock, report.timings);
+      const StackVerdict verdict = judge_stack_on(probed.host, *m_stack, *lock, context);
       checks.push_back(verdict.check);
       std::ranges::copy(verdict.audit.findings, std::back_inserter(report.findings));
       report.grid = verdict.audit.grid;

@@ -23,7 +23,7 @@ class ExportCommand : public Subcommand {
                    "Which of the lock's platforms (default: the first)");
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& context) override {
     const std::string format = choose_format();
     const StackSource source = StackSource::open(m_stack);
     std::error_code absent;
@@ -31,7 +31,7 @@ class ExportCommand : public Subcommand {
         fs::equivalent(m_output, source.lock_path, absent)) {
       throw Error(Exit::bad_input, m_output + " is the stack's own file", "choose another with -o");
     }
-    const Lock whole = current_lock(source, false, report.timings);
+    const LockFile whole = current_lock(source, context);
     const Lock lock =
         whole.for_platform(m_platform ? Platform::parse(*m_platform) : whole.stack.platform);
     const fs::path folder = fs::path(m_output).parent_path();

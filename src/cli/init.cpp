@@ -68,7 +68,7 @@ class InitCommand : public Subcommand {
     options.flag("--force", m_force, "Replace the stack file, and its lock, if they exist");
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& /*context*/) override {
     const fs::path path = m_output;
     const fs::path lock_path = lock_path_of(path);
     if (fs::exists(path) && !m_force) {

@@ -8,7 +8,7 @@ class ListCommand : public Subcommand {
  public:
   void declare(Options& /*options*/) override {}
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& /*context*/) override {
     std::vector<Stack> stacks;
     std::vector<Strings> rows = {{"NAME", "PYTHON", "TARGET", "PACKAGES"}};
     for (const std::string& name : shipped_stack_names()) {

@@ -21,28 +21,31 @@ class LockCommand : public Subcommand {
     options.flag("--no-audit", m_options.no_audit,
                  "Take the newest versions unread, and download no wheel");
     options.option("--as-of", "DATE", m_options.as_of, "Ignore wheels uploaded after YYYY-MM-DD");
-    options.engine(m_options.engine);
+    options.engine();
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& context) override {
     const std::vector<StackSource> cells = m_cells.open(m_stack);
-    m_check ? check(cells, report) : update(cells, report);
+    m_check ? check(cells, report, context) : update(cells, report, context);
   }
 
  private:
-  void update(const std::vector<StackSource>& cells, Report& report) const {
+  void update(const std::vector<StackSource>& cells, Report& report, const Context& context) const {
     Locker locker(m_options);
     std::string contents;
-    for_each_cell(cells, report, [&](const StackSource& source, Report& part) {
-      const auto [lock, changes] = locker.lock(source, part.timings, part.findings);
-      part.packages = lock.versions();
-      contents = fmt::format("{}, {}", count_of(lock.packages.size(), "package"),
-                             human_size(total_size(lock.packages)));
-      part.summary = source.cell.name.empty() ? "" : contents + "\n";
-      for (const std::string& change : changes) {
-        part.summary += change + "\n";
-      }
-    });
+    for_each_cell(cells, report, context,
+                  [&](const StackSource& source, Report& part, const Context& of_cell) {
+                    const auto [file, changes] = locker.lock(source, of_cell);
+                    locker.stage(source, file);
+                    const Lock& lock = file.first();
+                    part.packages = lock.versions();
+                    contents = fmt::format("{}, {}", count_of(lock.packages.size(), "package"),
+                                           human_size(total_size(lock.packages)));
+                    part.summary = source.cell.name.empty() ? "" : contents + "\n";
+                    for (const std::string& change : changes) {
+                      part.summary += change + "\n";
+                    }
+                  });
     if (!contents.empty()) {
       report.values["path"] = cells[0].lock_path;
       report.summary +=
@@ -51,20 +54,21 @@ class LockCommand : public Subcommand {
     }
   }
 
-  void check(const std::vector<StackSource>& cells, Report& report) const {
+  void check(const std::vector<StackSource>& cells, Report& report, const Context& context) const {
     if (m_options.upgrade || m_options.upgrade_system || !m_options.upgrade_packages.empty() ||
         m_options.as_of) {
       throw Error(Exit::bad_input, "--check is offline, so it cannot look for other versions",
                   "leave out --check, or the options that move pins");
     }
     const PhaseTimer timer(report.timings, "check");
-    for_each_cell(cells, report, [](const StackSource& source, Report& part) {
-      const std::optional<Lock> lock = source.read_lock();
-      part.findings = check_lock(source, lock);
-      if (lock) {
-        part.packages = lock->versions();
-      }
-    });
+    for_each_cell(cells, report, context,
+                  [](const StackSource& source, Report& part, const Context&) {
+                    const std::optional<LockFile> lock = source.read_lock();
+                    part.findings = check_lock(source, lock);
+                    if (lock) {
+                      part.packages = lock->first().versions();
+                    }
+                  });
     if (const Strings stale = cells[0].store->stale_cells();
         !stale.empty() && report.findings.empty()) {
       report.findings.push_back(

@@ -115,7 +115,7 @@ class Program {
     }
     set_quiet(m_invocation.quiet);
     m_report.strict = m_invocation.strict;
-    m_invocation.command->run(m_report);
+    m_invocation.command->run(m_report, {m_report.timings, m_report.findings, m_invocation.engine});
   }
 
   [[nodiscard]] std::string markdown() const {

@@ -15,16 +15,16 @@ constexpr std::size_t most_github_jobs = 256;
 /// Why no runner should be paid for this cell, if there is a reason. What cannot be found out is
 /// none, and is thrown.
 std::optional<std::string> why_unworkable(const StackSource& source, Locker& locker,
-                                          Timings& timings) {
+                                          const Context& context) {
   // A parent's stale lock is a slip to mend, not a fault of this cell.
   if (source.parent) {
-    current_lock(*source.parent, true, timings);
+    matching_lock(*source.parent);
   }
-  std::optional<Lock> whole = source.read_lock();
-  if (!whole || !whole->has_facts() || !check_lock(source, whole).empty()) {
+  std::optional<LockFile> whole = source.read_lock();
+  if (!whole || !whole->first().has_facts() || !check_lock(source, whole).empty()) {
     try {
       std::vector<Finding> in_the_error;
-      whole = locker.lock(source, timings, in_the_error).lock;
+      whole = locker.lock(source, context.with_findings(in_the_error)).lock;
     } catch (const Error& error) {
       if (error.status() != Exit::no || error.kind() == Error::Kind::file_replaced) {
         throw error.at(source.argument);
@@ -32,7 +32,7 @@ std::optional<std::string> why_unworkable(const StackSource& source, Locker& loc
       return error.what();
     }
   }
-  for (const Lock& lock : whole->by_platform()) {
+  for (const Lock& lock : whole->platforms) {
     const Audit audit = audit_packages(lock.packages, lock.audit.value_or(LockAudit()).findings,
                                        Situation::of(lock));
     if (const std::vector<Finding> errors = audit.errors(); !errors.empty()) {
@@ -66,13 +66,13 @@ class MatrixCommand : public Subcommand {
                    "For gitlab: the repository's file that defines the job .stackpin");
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& context) override {
     if (m_template && m_format != "gitlab") {
       throw Error(Exit::bad_input, "--template is for GitLab", "add --format gitlab");
     }
     // Whatever happens, a pipeline is given no text that is not its own.
     report.document = m_format != "table" ? std::optional("") : std::nullopt;
-    const std::vector<Cell> cells = choose(report);
+    const std::vector<Cell> cells = choose(report, context);
     if (m_format == "table") {
       report.summary = format_cells(cells);
     } else if (m_format == "gitlab") {
@@ -91,7 +91,7 @@ class MatrixCommand : public Subcommand {
   }
 
  private:
-  std::vector<Cell> choose(Report& report) const {
+  std::vector<Cell> choose(Report& report, const Context& context) const {
     Locker locker({});
     std::vector<Cell> cells;
     for (const StackSource& source : m_cells.open(m_stack)) {
@@ -100,7 +100,7 @@ class MatrixCommand : public Subcommand {
             Exit::bad_input, m_stack + " has no [matrix]",
             R"(add one with axes such as python = ["3.12", "3.13"], and use "{matrix.python}")");
       }
-      const auto reason = m_drop ? why_unworkable(source, locker, report.timings) : std::nullopt;
+      const auto reason = m_drop ? why_unworkable(source, locker, context) : std::nullopt;
       if (!reason) {
         cells.push_back(source.cell);
         continue;

@@ -106,7 +106,7 @@ struct Grammar {
     for (const CommandEntry& entry : commands) {
       CLI::App& scope = *app.add_subcommand(entry.name, entry.purpose);
       scope.footer(fmt::format("Example:\n  stackpin {}", entry.example));
-      Options options(scope);
+      Options options(scope, invocation.engine);
       made[entry.name] = entry.make();
       made[entry.name]->declare(options);
       remainders[command_name({entry.name})] = options.remainder();
@@ -201,8 +201,8 @@ void Options::device(DeviceChoice& target) {
          "Where the checks must run; gpu is any accelerator (default: auto)");
 }
 
-void Options::engine(std::string& target) {
-  choice("--engine", "engine", engine_names(), target,
+void Options::engine() {
+  choice("--engine", "engine", engine_names(), m_engine,
          "Where one is needed (default: the first that answers)");
 }
 

@@ -12,6 +12,7 @@ struct Invocation {
   std::string answer;
   /// The command's single arguments, such as its STACK.
   Strings inputs;
+  std::string engine;
   bool quiet = false;
   bool strict = false;
 };

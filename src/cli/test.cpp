@@ -25,12 +25,12 @@ class TestCommand : public Subcommand {
     options.option("--stack", "STACK", m_stack,
                    "Take commands, variables and cells from this stack file");
     options.repeatable("--only", "CHECK", m_only, "Run only this check, or a group such as torch");
-    options.engine(m_engine);
+    options.engine();
     options.positive_number("--timeout", "SECONDS", m_seconds,
                             "The limit for each check (default: 300)");
   }
 
-  void run(Report& report) override {
+  void run(Report& report, const Context& context) override {
     if (m_image.empty() == m_environment.empty()) {
       throw Error(Exit::bad_input, "give either an image or --env DIR",
                   "see `stackpin test --help`");
@@ -38,17 +38,16 @@ class TestCommand : public Subcommand {
     const bool names_stack = !m_stack && names_a_stack(m_image);
     if (!names_stack && !m_stack) {
       m_cells.refuse(m_image + m_environment);
-      describe(m_image + m_environment, test(m_image, std::nullopt, report.timings), report);
+      describe(m_image + m_environment, test(m_image, std::nullopt, context), report);
       return;
     }
     for_each_cell(
-        m_cells.open(m_stack.value_or(m_image)), report,
-        [&](const StackSource& source, Report& part) {
+        m_cells.open(m_stack.value_or(m_image)), report, context,
+        [&](const StackSource& source, Report& part, const Context& of_cell) {
           const std::string image = image_of(source, names_stack);
           const bool must_have_pins = names_stack && source.stack.mode == Mode::pinned;
-          const auto lock = must_have_pins ? std::optional(current_lock(source, true, part.timings))
-                                           : std::nullopt;
-          SmokeResult result = test(image, source, part.timings);
+          const auto lock = must_have_pins ? std::optional(matching_lock(source)) : std::nullopt;
+          SmokeResult result = test(image, source, of_cell);
           if (!image.empty() && (names_stack || !source.cell.name.empty()) &&
               is_stale(result.lock, source.stack, lock)) {
             result.findings.push_back(
@@ -75,17 +74,17 @@ class TestCommand : public Subcommand {
   }
 
   SmokeResult test(const std::string& image, const std::optional<StackSource>& source,
-                   Timings& timings) {
+                   const Context& context) {
     SmokeOptions options = {
         .device = m_device, .only = m_only, .limit_per_check = std::chrono::seconds(m_seconds)};
     Subject subject =
-        image.empty() ? Subject::environment(m_environment) : Subject::image(image, m_engine);
+        image.empty() ? Subject::environment(m_environment) : Subject::image(image, context.engine);
     if (!source) {
-      return smoke_test(subject, options, timings);
+      return smoke_test(subject, options, context.timings);
     }
     options.stack = source->stack;
     subject.set_variables(source->test_env);
-    const std::string id = image.empty() ? "" : Engine::find(m_engine).require_image(image);
+    const std::string id = image.empty() ? "" : Engine::find(context.engine).require_image(image);
     const auto same = std::ranges::find_if(m_runs, [&](const Run& run) {
       return run.image_id == id && run.definition.stack == source->stack &&
              run.definition.test_env == source->test_env;
@@ -94,7 +93,7 @@ class TestCommand : public Subcommand {
       return same->result;
     }
     // On its own line: when it throws within the braces, GCC 12 destroys a member twice.
-    SmokeResult result = smoke_test(subject, options, timings);
+    SmokeResult result = smoke_test(subject, options, context.timings);
     const StackDefinition& definition = *source;
     m_runs.push_back({id, definition, result});
     return result;
@@ -127,7 +126,7 @@ class TestCommand : public Subcommand {
   DeviceChoice m_device = DeviceChoice::automatic;
   std::optional<std::string> m_stack;
   Strings m_only;
-  std::string m_engine;
+
   std::size_t m_seconds = 300;
 };
 

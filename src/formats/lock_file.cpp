@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "formats/lock_json.hpp"
 #include "python/python_version.hpp"
@@ -130,16 +131,21 @@ Lock pins_from_json(const Json& json, Stack stack) {
   return lock;
 }
 
-Lock lock_from_json(const Json& json, const fs::path& folder) {
-  Stack stack = stack_from_json(json.at("stack"));
-  stack.folder = folder;
-  Lock lock = pins_from_json(json, stack);
-  for (const Platform& platform : stack.more_platforms) {
-    lock.others.push_back(pins_from_json(json.at("platforms").at(std::string(platform.name)),
-                                         stack.for_platform(platform)));
+LockFile lock_from_json(const Json& json, const fs::path& folder) {
+  LockFile file = {stack_from_json(json.at("stack"))};
+  file.stack.folder = folder;
+  file.platforms = {pins_from_json(json, file.stack.for_platform(file.stack.platform))};
+  for (const Platform& platform : file.stack.more_platforms) {
+    file.platforms.push_back(pins_from_json(json.at("platforms").at(std::string(platform.name)),
+                                            file.stack.for_platform(platform)));
   }
-  lock.edited = value_or<std::string>(json, "checksum", "") != checksum_of(json);
-  return lock;
+  file.edited = value_or<std::string>(json, "checksum", "") != checksum_of(json);
+  for (Lock& lock : file.platforms) {
+    if (lock.audit) {
+      lock.audit->is_trusted = !file.edited;
+    }
+  }
+  return file;
 }
 
 Json pins_to_json(const Lock& lock) {
@@ -174,16 +180,32 @@ Json pins_to_json(const Lock& lock) {
 
 }  // namespace
 
-std::string format_lock_file(const Lock& lock) {
-  Json json = {{"schema", lock_schema}, {"stack", stack_to_json(lock.stack)}};
-  json.update(pins_to_json(lock));
-  for (const Lock& other : lock.others) {
+Json lock_to_document(const LockFile& file) {
+  Json json = {{"schema", lock_schema}, {"stack", stack_to_json(file.stack)}};
+  json.update(pins_to_json(file.first()));
+  for (const Lock& other : std::span(file.platforms).subspan(1)) {
     json["platforms"][std::string(other.stack.platform.name)] = pins_to_json(other);
   }
   // Names from inside binaries may be any bytes.
   json = Json::parse(json.dump(-1, ' ', false, Json::error_handler_t::replace));
   json["checksum"] = checksum_of(json);
-  return json.dump(2) + "\n";
+  return json;
+}
+
+std::string format_lock_file(const Lock& lock) {
+  return lock_to_document({lock.stack, {lock}}).dump(2) + "\n";
+}
+
+std::string digest_of_settings(const Stack& stack) {
+  return sha256_hex(stack_to_json(stack).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+std::string digest_of_content(const LockFile& file) {
+  Json pins;
+  for (const Lock& lock : file.platforms) {
+    pins[std::string(lock.stack.platform.name)] = pins_to_json(lock);
+  }
+  return sha256_hex(pins.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 Error invalid_lock(const std::string& file_name, const std::exception& cause) {
@@ -192,10 +214,11 @@ Error invalid_lock(const std::string& file_name, const std::exception& cause) {
 }
 
 Lock parse_lock_file(std::string_view text, const std::string& file_name) {
-  return lock_from_document(within_lock(file_name, [&] { return parse_json(text); }), file_name);
+  return lock_from_document(within_lock(file_name, [&] { return parse_json(text); }), file_name)
+      .first();
 }
 
-Lock lock_from_document(const Json& json, const std::string& file_name) {
+LockFile lock_from_document(const Json& json, const std::string& file_name) {
   const int found_schema = within_lock(file_name, [&] { return value_at<int>(json, "schema"); });
   if (found_schema > lock_schema) {
     throw Error(Exit::bad_input,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/json.hpp"
+#include "model/lock_file.hpp"
 #include "util/error.hpp"
 #include "util/json_reader.hpp"
 
@@ -10,8 +11,11 @@ namespace stackpin {
 
 inline constexpr int lock_schema = 1;
 
-/// parse_lock_file(), for a lock that has been parsed as JSON.
-Lock lock_from_document(const OrderedJson& json, const std::string& file_name);
+/// Checks it as parse_lock_file() does.
+LockFile lock_from_document(const OrderedJson& json, const std::string& file_name);
+
+/// With its checksum.
+OrderedJson lock_to_document(const LockFile& file);
 
 Error invalid_lock(const std::string& file_name, const std::exception& cause);
 

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "formats/lock_file.hpp"
 #include "formats/lock_json.hpp"
 #include "util/error.hpp"
 #include "util/json_reader.hpp"
@@ -49,9 +48,9 @@ Json with_shared_parts(Json lock, const nlohmann::json& shared) {
 CellLocks read_cell_locks(std::string_view text, const std::string& file_name) {
   // Sorted, since finding a key among thousands that are kept in order is slow.
   const auto file = within_lock(file_name, [&] { return parse_json<nlohmann::json>(text); });
-  // parse_lock_file() explains all that is not a matrix's lock of this schema.
+  // lock_from_document() explains all that is not a matrix's lock of this schema.
   if (!file.contains("cells") || !file.contains("schema") || file["schema"] != lock_schema) {
-    return {{"", parse_lock_file(text, file_name)}};
+    return {{"", lock_from_document(OrderedJson::parse(text), file_name)}};
   }
   CellLocks locks;
   for (const auto& cell : file["cells"].items()) {
@@ -69,18 +68,17 @@ CellLocks read_cell_locks(std::string_view text, const std::string& file_name) {
 
 std::string format_cell_locks(const CellLocks& locks) {
   if (locks.contains("")) {
-    return format_lock_file(locks.at(""));
+    return lock_to_document(locks.at("")).dump(2) + "\n";
   }
   std::map<std::string, Json> shared;
   std::map<std::string, Json> cells;
   for (const auto& [name, lock] : locks) {
-    for_bulky_parts(
-        cells[name] = Json::parse(format_lock_file(lock)), [&](Json& part, const char* kind) {
-          const std::string key =
-              fmt::format("{} {:.12}", part.value("file", kind), sha256_hex(part.dump()));
-          shared.try_emplace(key, part);
-          part = key;
-        });
+    for_bulky_parts(cells[name] = lock_to_document(lock), [&](Json& part, const char* kind) {
+      const std::string key =
+          fmt::format("{} {:.12}", part.value("file", kind), sha256_hex(part.dump()));
+      shared.try_emplace(key, part);
+      part = key;
+    });
   }
   return Json{{"schema", lock_schema}, {"cells", cells}, {"shared", shared}}.dump(2) + "\n";
 }

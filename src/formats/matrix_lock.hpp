@@ -1,15 +1,11 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 
-#include "model/lock.hpp"
+#include "model/lock_file.hpp"
 
 namespace stackpin {
-
-/// By the cell's name. A stack with no matrix has one, named "".
-using CellLocks = std::map<std::string, Lock>;
 
 /// Reads a lock file of either kind.
 CellLocks read_cell_locks(std::string_view text, const std::string& file_name);

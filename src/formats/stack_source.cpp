@@ -193,7 +193,7 @@ bool StackSource::is_named_by(const std::string& argument) {
          (shipped_file(name + ".toml") && !is_file(name));
 }
 
-std::optional<Lock> StackSource::read_lock() const {
+std::optional<LockFile> StackSource::read_lock() const {
   const auto found = store->locks().find(cell.name);
   return found != store->locks().end() ? std::optional(found->second) : std::nullopt;
 }

@@ -35,7 +35,7 @@ struct StackSource : StackDefinition {
   /// Whether this names a stack file or a shipped stack, by its form.
   static bool is_named_by(const std::string& argument);
 
-  [[nodiscard]] std::optional<Lock> read_lock() const;
+  [[nodiscard]] std::optional<LockFile> read_lock() const;
 
   /// The argument that names all its cells.
   [[nodiscard]] std::string file_argument() const {

@@ -56,7 +56,7 @@ std::string format_manifest(const Lock& installed, const std::optional<Revision>
     json["parent"] = {{"name", installed.stack.extends}};
   }
   if (const ImageEnvironment* environment = installed.parent_environment()) {
-    json["parent"]["packages"] = Lock{.packages = environment->installed}.versions();
+    json["parent"]["packages"] = versions_of(environment->installed);
     json["parent"]["replaced"] = environment->replaced;
   }
   if (revision) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include "util/error.hpp"
 #include "util/sha256.hpp"
 
 namespace stackpin {
@@ -18,31 +17,9 @@ bool is_well_formed(const CondaPackage& package) {
 }
 
 bool Lock::has_facts() const {
-  return audit && audit->version == facts_version && !edited &&
+  return audit && audit->version == facts_version && audit->is_trusted &&
          std::ranges::all_of(
              packages, [](const LockedPackage& package) { return package.facts.has_value(); });
-}
-
-std::vector<Lock> Lock::by_platform() const {
-  std::vector<Lock> locks = {*this};
-  locks[0].stack.more_platforms.clear();
-  locks[0].others.clear();
-  for (const Lock& other : others) {
-    Lock& lock = locks.emplace_back(other);
-    lock.stack = stack.for_platform(other.stack.platform);
-    lock.edited = edited;
-  }
-  return locks;
-}
-
-Lock Lock::for_platform(const Platform& platform) const {
-  for (const Lock& lock : by_platform()) {
-    if (lock.stack.platform == platform) {
-      return lock;
-    }
-  }
-  throw Error(Exit::bad_input, fmt::format("{} is not locked for {}", stack.name, platform.name),
-              "add it to `platform` in the stack file, and lock again");
 }
 
 std::optional<Version> Lock::glibc_of_base() const {
@@ -81,8 +58,7 @@ PackageVersions Lock::conda_versions() const {
 }
 
 const LockedPackage* Lock::find(std::string_view name) const {
-  const auto found = std::ranges::lower_bound(packages, name, {}, &LockedPackage::name);
-  return found != packages.end() && found->name == name ? &*found : nullptr;
+  return find_package(packages, name);
 }
 
 const ImageEnvironment* Lock::parent_environment() const {
@@ -102,10 +78,21 @@ std::vector<std::vector<LockedPackage>> Lock::generations() const {
 }
 
 PackageVersions Lock::versions() const {
-  PackageVersions by_name;
+  PackageVersions by_name = versions_of(packages);
   if (const ImageEnvironment* environment = parent_environment()) {
-    by_name = Lock{.packages = environment->installed}.versions();
+    by_name.merge(versions_of(environment->installed));
   }
+  return by_name;
+}
+
+const LockedPackage* find_package(const std::vector<LockedPackage>& packages,
+                                  std::string_view name) {
+  const auto found = std::ranges::lower_bound(packages, name, {}, &LockedPackage::name);
+  return found != packages.end() && found->name == name ? &*found : nullptr;
+}
+
+PackageVersions versions_of(const std::vector<LockedPackage>& packages) {
+  PackageVersions by_name;
   for (const LockedPackage& package : packages) {
     by_name[package.name] = package.version;
   }
@@ -126,15 +113,6 @@ std::uint64_t total_size(const std::vector<LockedPackage>& packages) {
     total += package.size;
   }
   return total;
-}
-
-Strings drift(const Lock& lock, const Stack& stack) {
-  Strings reasons = describe_changes(lock.stack, stack);
-  if (lock.edited) {
-    reasons.emplace_back(
-        "the lock was changed by hand or by a merge, so its pins may not go together");
-  }
-  return reasons;
 }
 
 Strings describe_changes(const PackageVersions& before, const PackageVersions& now) {

@@ -41,6 +41,8 @@ struct LockAudit {
   /// The facts_version that measured it, and the packages' facts.
   int version = 0;
   std::vector<Finding> findings;
+  /// False where the file was edited or merged, since it may then be of other wheels. Not saved.
+  bool is_trusted = true;
 
   bool operator==(const LockAudit&) const = default;
 };
@@ -148,8 +150,9 @@ struct Parent {
   bool operator==(const Parent&) const = default;
 };
 
+/// The pins of a stack on one platform. LockFile holds one for each platform.
 struct Lock {
-  /// What was asked for, so that drift shows without a network.
+  /// What was asked for on this platform.
   Stack stack;
   /// The glibc that the wheels were chosen for.
   Version glibc;
@@ -165,16 +168,6 @@ struct Lock {
   std::vector<LockedPackage> packages;
   std::optional<Parent> parent;
   std::optional<LockAudit> audit;
-  /// The file's checksum does not match: it was edited by hand, or by a merge.
-  bool edited = false;
-  /// One lock for each of the stack's `more_platforms`.
-  std::vector<Lock> others;
-
-  /// Each platform's lock, as that of a stack with no other platform.
-  [[nodiscard]] std::vector<Lock> by_platform() const;
-
-  /// Throws if the stack does not have that platform.
-  [[nodiscard]] Lock for_platform(const Platform& platform) const;
 
   /// None for a base that has not been read.
   [[nodiscard]] std::optional<Version> glibc_of_base() const;
@@ -207,13 +200,16 @@ struct Lock {
   bool operator==(const Lock&) const = default;
 };
 
+/// In packages that are sorted by name. Null if there is none.
+const LockedPackage* find_package(const std::vector<LockedPackage>& packages,
+                                  std::string_view name);
+
+PackageVersions versions_of(const std::vector<LockedPackage>& packages);
+
 /// A line for each, and a line break before each.
 std::string format_versions(const PackageVersions& versions);
 
 std::uint64_t total_size(const std::vector<LockedPackage>& packages);
-
-/// Why `lock` is not a lock of `stack`, a line for each reason. Empty when it is.
-Strings drift(const Lock& lock, const Stack& stack);
 
 /// "added x 1.0", "removed y 2.0" and "z 1.0 -> 1.1", by name.
 Strings describe_changes(const PackageVersions& before, const PackageVersions& now);

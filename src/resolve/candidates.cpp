@@ -29,8 +29,9 @@ Strings library_constraints(const Stack& stack) {
 }
 
 /// A constraint holds trivially when no wheel carries the library.
-void require_libraries(const Lock& lock) {
-  const PackageVersions versions = lock.versions();
+void require_libraries(const Lock& lock, const std::vector<LockedPackage>& wheels) {
+  PackageVersions versions = lock.versions();
+  versions.merge(versions_of(wheels));
   for (const auto& [library, specifiers] : lock.stack.libraries) {
     const Strings& carriers = library_packages().at(library);
     if (std::ranges::none_of(carriers,
@@ -58,13 +59,13 @@ Strings loosened(Strings requirements, const Strings& of_parent) {
 }  // namespace
 
 Candidates::Candidates(const Lock& lock, const Lock& kept, HeldPins held, UvRequest request,
-                       MakeWheel make_wheel, Timings& timings)
+                       MakeWheel make_wheel, const Context& context)
     : m_lock(lock),
       m_kept(kept),
       m_held(std::move(held)),
       m_request(std::move(request)),
       m_settings(read_index_settings(lock.stack.indexes)),
-      m_timings(timings),
+      m_context(context),
       m_make_wheel(std::move(make_wheel)) {
   m_request.preferences = kept.versions();
   make_named_wheels();
@@ -145,24 +146,21 @@ void Candidates::make_named_wheels() {
       continue;
     }
     if (!m_make_wheel) {
-      throw Error(
-          Exit::bad_input,
-          fmt::format("'{}' is not on an index, so it must be fetched or built first", text),
-          "run `stackpin lock` on a stack file that has it");
+      throw not_on_an_index(text);
     }
     const LockedPackage* pinned = m_kept.find(requirement.name);
     const Source source = pinned != nullptr && pinned->source &&
                                   pinned->source->location == requirement.source->location
                               ? *pinned->source
                               : *requirement.source;
-    const PhaseTimer timer(m_timings, "sources");
+    const PhaseTimer timer(m_context.timings, "sources");
     const LockedPackage wheel = m_make_wheel(m_lock, requirement.name, source, "");
     if (!m_named_wheels.emplace(wheel.name, wheel).second) {
       throw Error(Exit::bad_input, fmt::format("{} is given two sources", wheel.name),
                   "keep one; a marker cannot choose between them");
     }
     const fs::path link = m_links.path() / wheel.file;
-    fs::create_symlink(Cache::open_default().wheel(wheel.sha256), link);
+    fs::create_symlink(m_context.cache().wheel(wheel.sha256), link);
     requirement.source->location = file_url(link);
     m_requirements.push_back(requirement.str());
   }
@@ -211,13 +209,13 @@ LockedPackage Candidates::make_from_sdist(const ResolvedPackage& package) {
     }
     source = *pinned->source;
   }
-  const PhaseTimer timer(m_timings, "sources");
+  const PhaseTimer timer(m_context.timings, "sources");
   return m_make_wheel(m_lock, package.name, source, package.sdist->url);
 }
 
 std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
                                                const Strings& constraints) {
-  std::optional<PhaseTimer> timer(std::in_place, m_timings, "resolve");
+  std::optional<PhaseTimer> timer(std::in_place, m_context.timings, "resolve");
   const Stack& stack = m_lock.stack;
   m_request.requirements = m_requirements;
   std::ranges::copy(more_requirements, std::back_inserter(m_request.requirements));
@@ -230,7 +228,7 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
   refuse_unknown_extras(resolution.warnings, stack.packages);
   m_warnings = resolution.warnings;
 
-  Lock chosen = {.stack = stack, .parent = m_lock.parent};
+  std::vector<LockedPackage> chosen;
   std::vector<ResolvedPackage> from_index;
   std::vector<ResolvedPackage> from_source;
   std::vector<Download> wheels;
@@ -239,7 +237,7 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
       continue;
     }
     if (m_named_wheels.contains(package.name)) {
-      chosen.packages.push_back(m_named_wheels[package.name]);
+      chosen.push_back(m_named_wheels[package.name]);
     } else if (std::ranges::find(m_request.from_source, package.name) !=
                m_request.from_source.end()) {
       from_source.push_back(package);
@@ -250,28 +248,27 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
       from_index.push_back(package);
     }
   }
-  fill_in_sizes(wheels, m_settings.network);
+  fill_in_sizes(wheels, m_settings.network, m_context);
   for (std::size_t i = 0; i < wheels.size(); ++i) {
     m_by_hash[wheels[i].sha256] = wheels[i];
-    chosen.packages.push_back({from_index[i].name, from_index[i].version, wheels[i].file,
-                               wheels[i].size.value_or(0), wheels[i].sha256});
+    chosen.push_back(pin_wheel(from_index[i], wheels[i]));
   }
   timer.reset();
   for (const ResolvedPackage& package : from_source) {
-    chosen.packages.push_back(make_from_sdist(package));
+    chosen.push_back(make_from_sdist(package));
   }
-  std::ranges::sort(chosen.packages, {}, &LockedPackage::name);
-  require_libraries(chosen);
-  return chosen.packages;
+  std::ranges::sort(chosen, {}, &LockedPackage::name);
+  require_libraries(m_lock, chosen);
+  return chosen;
 }
 
-void Candidates::fetch(const std::vector<LockedPackage>& packages, const Cache& cache) {
-  const PhaseTimer timer(m_timings, "fetch");
+void Candidates::fetch(const std::vector<LockedPackage>& packages) {
+  const PhaseTimer timer(m_context.timings, "fetch");
   std::vector<Download> downloads;
   std::ranges::transform(
       packages, std::back_inserter(downloads),
       [&](const LockedPackage& package) { return m_by_hash.at(package.sha256); });
-  download_all(downloads, cache, m_settings.network);
+  download_all(downloads, m_context.cache(), m_settings.network);
 }
 
 }  // namespace stackpin

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "context/context.hpp"
 #include "model/lock.hpp"
 #include "resolve/parent.hpp"
 #include "util/temporary.hpp"
-#include "util/timings.hpp"
 #include "uv/uv.hpp"
 
 namespace stackpin {
@@ -20,17 +20,17 @@ using MakeWheel = std::function<LockedPackage(const Lock& lock, const std::strin
 /// Turns a stack's requirements into one wheel for each package, as often as a search asks.
 class Candidates {
  public:
-  /// `lock` gives the stack and its interpreter. `request` gives the options for uv. The versions
+  /// `lock` has all but the wheels. `request` gives the options for uv. The versions
   /// and files of `kept` are preferred. Both locks must outlive this. Without `make_wheel`,
   /// only an index's wheels are taken.
   Candidates(const Lock& lock, const Lock& kept, HeldPins held, UvRequest request,
-             MakeWheel make_wheel, Timings& timings);
+             MakeWheel make_wheel, const Context& context);
 
   /// Throws with the status Exit::no when there is no such set.
   std::vector<LockedPackage> resolve(const Strings& more_requirements, const Strings& constraints);
 
   /// Downloads wheels that resolve() has given.
-  void fetch(const std::vector<LockedPackage>& packages, const Cache& cache);
+  void fetch(const std::vector<LockedPackage>& packages);
 
   /// What uv warned of in the last resolve().
   [[nodiscard]] const Strings& warnings() const { return m_warnings; }
@@ -50,7 +50,7 @@ class Candidates {
   Strings m_holds;
   UvRequest m_request;
   IndexSettings m_settings;
-  Timings& m_timings;
+  const Context& m_context;
   std::map<std::string, Download> m_by_hash;
   Strings m_warnings;
   MakeWheel m_make_wheel;

@@ -11,17 +11,13 @@
 #include "model/fabric.hpp"
 #include "model/paths.hpp"
 #include "resolve/conda_files.hpp"
+#include "resolve/fabric_archive.hpp"
 #include "resolve/source_tree.hpp"
-#include "uv/index_settings.hpp"
 
 namespace stackpin {
 namespace {
 
 constexpr const char* libfabric_name = "libfabric.so.1";
-
-Source source_of(const Stack& stack) {
-  return Source::parse(stack.fabric.value_or(Fabric()).plugin);
-}
 
 /// It logs "Initializing aws-ofi-nccl 1.17.2".
 std::optional<Version> version_in(std::string_view library) {
@@ -191,21 +187,10 @@ void find_unmet(const LibraryFacts& user, const std::string& soname, const Libra
   }
 }
 
-fs::path fetch_archive(const Stack& stack, std::string& pin, const Cache& cache) {
-  Source source = source_of(stack);
-  source.pin = pin;
-  if (source.kind == Source::Kind::path && fs::is_directory(stack.folder / source.location)) {
-    throw Error(Exit::bad_input, "it is a folder", "make a tar file of it");
-  }
-  SourceTree tree(source, stack.folder, "", read_index_settings({}).network, cache);
-  pin = tree.pin();
-  return tree.file();
-}
-
 }  // namespace
 
-FabricPlugin pin_fabric_plugin(const Lock& lock, const Lock& kept) {
-  const Source source = source_of(lock.stack);
+FabricPlugin pin_fabric_plugin(const Lock& lock, const Lock& kept, const Cache& cache) {
+  const Source source = plugin_source(lock.stack);
   try {
     std::string pin =
         kept.fabric && kept.stack.fabric == lock.stack.fabric ? kept.fabric->sha256 : "";
@@ -216,16 +201,14 @@ FabricPlugin pin_fabric_plugin(const Lock& lock, const Lock& kept) {
         kept.stack.platform == lock.stack.platform) {
       return *kept.fabric;
     }
-    const Candidate build =
-        choose_build(fetch_archive(lock.stack, pin, Cache::open_default()), lock);
+    const Candidate build = choose_build(pin_plugin_archive(lock.stack, pin, cache), lock);
     return {pin, build.member, build.version, build.needs()};
   } catch (const Error& error) {
     throw error.at("fabric_plugin " + source.location);
   }
 }
 
-void link_fabric_plugin(FabricPlugin& plugin, const Lock& lock) {
-  const Cache cache = Cache::open_default();
+void link_fabric_plugin(FabricPlugin& plugin, const Lock& lock, const Cache& cache) {
   const Candidate build = choose_build(fetch_plugin_archive(lock, cache), lock);
   CondaLibraries conda(lock, cache);
   plugin.unmet.clear();
@@ -245,26 +228,6 @@ void link_fabric_plugin(FabricPlugin& plugin, const Lock& lock) {
   const std::string_view code = libfabric != nullptr ? libfabric->content : std::string_view();
   plugin.libfabric_has_efa = build.libfabric || has_efa(code);
   plugin.libfabric_has_cuda = build.libfabric || has_cuda(code);
-}
-
-fs::path fetch_plugin_archive(const Lock& lock, const Cache& cache) {
-  const std::string locked = lock.fabric.value_or(FabricPlugin()).sha256;
-  const std::string location = source_of(lock.stack).location;
-  try {
-    if (fs::exists(cache.wheel(locked))) {
-      cache.require_intact_wheel(locked, location);
-      return cache.wheel(locked);
-    }
-    std::string pin = locked;
-    fs::path archive = fetch_archive(lock.stack, pin, cache);
-    if (pin != locked) {
-      throw Error(Exit::no, "it is not the archive that was locked",
-                  "`stackpin lock` pins it anew");
-    }
-    return archive;
-  } catch (const Error& error) {
-    throw error.at("fabric_plugin " + location);
-  }
 }
 
 }  // namespace stackpin

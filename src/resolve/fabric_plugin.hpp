@@ -7,12 +7,9 @@ namespace stackpin {
 
 /// Pins the archive that the stack names, and reads the build in it that suits the lock's base.
 /// The archive at an address stays as `kept` has it.
-FabricPlugin pin_fabric_plugin(const Lock& lock, const Lock& kept);
+FabricPlugin pin_fabric_plugin(const Lock& lock, const Lock& kept, const Cache& cache);
 
 /// Fills in whether the lock's conda packages give the plug-in what it needs.
-void link_fabric_plugin(FabricPlugin& plugin, const Lock& lock);
-
-/// The lock's archive, in the cache.
-fs::path fetch_plugin_archive(const Lock& lock, const Cache& cache);
+void link_fabric_plugin(FabricPlugin& plugin, const Lock& lock, const Cache& cache);
 
 }  // namespace stackpin

@@ -12,6 +12,7 @@
 #include "hardware/drivers.hpp"
 #include "model/fabric.hpp"
 #include "resolve/fabric_plugin.hpp"
+#include "resolve/foundation_memo.hpp"
 #include "util/console.hpp"
 
 namespace stackpin {
@@ -38,8 +39,8 @@ void pin_bootstrap(Lock& lock, const Lock& kept) {
   }
 }
 
-void pin_image(Lock& lock, const Lock& kept, const LockOptions& options, bool may_go_unread,
-               std::vector<Finding>& findings) {
+void pin_image(Lock& lock, const Lock& kept, const NativeOptions& options, bool may_go_unread,
+               const Context& context) {
   const Stack& stack = lock.stack;
   if (has_same_base(kept.stack, stack) && kept.base) {
     lock.base = kept.base;
@@ -51,7 +52,7 @@ void pin_image(Lock& lock, const Lock& kept, const LockOptions& options, bool ma
     return;
   }
   try {
-    read_base(lock, options.engine, Cache::open_default());
+    read_base(lock, context.engine, context.cache());
   } catch (const Error& error) {
     const bool is_in_engine = error.kind() == Error::Kind::image_only_in_engine;
     // A parent's pin would stay, and say that no system package is needed.
@@ -59,14 +60,14 @@ void pin_image(Lock& lock, const Lock& kept, const LockOptions& options, bool ma
         (!is_in_engine && error.kind() != Error::Kind::registry_unreachable)) {
       throw;
     }
-    findings.push_back(
+    context.findings.push_back(
         {"base-not-pinned", Severity::warning, "",
          fmt::format("{}\nso it is not pinned, and is taken to have Python {} and glibc {}",
                      error.what(), stack.python.str(), stack.glibc.value_or(assumed_glibc()).str()),
          is_in_engine ? error.hint() : "lock again where the registry can be reached"});
   }
   if (lock.base && !stack.parent_image()) {
-    std::ranges::copy(hidden_by_the_image(*lock.base), std::back_inserter(findings));
+    std::ranges::copy(hidden_by_the_image(*lock.base), std::back_inserter(context.findings));
   }
 }
 
@@ -84,7 +85,7 @@ std::optional<Version> newest_cuda(const Stack& stack) {
   return Version{major, any};
 }
 
-void pin_conda(Lock& lock, const Lock& kept, const LockOptions& options) {
+void pin_conda(Lock& lock, const Lock& kept, const NativeOptions& options) {
   const Stack& stack = lock.stack;
   const bool is_unchanged =
       conda_specs(kept) == conda_specs(lock) && kept.stack.python == stack.python &&
@@ -132,31 +133,36 @@ void pin_conda(Lock& lock, const Lock& kept, const LockOptions& options) {
 
 }  // namespace
 
-void pin_foundation(Lock& lock, const Lock& kept, const LockOptions& options, bool may_go_unread,
-                    Timings& timings, std::vector<Finding>& findings) {
-  const Stack& stack = lock.stack;
+Lock pin_native_dependencies(const Stack& stack, const Lock& previous, const Lock& to_keep,
+                             const NativeOptions& options, const Context& context) {
+  const FoundationMemo memo(stack, to_keep, options.reuse_since, context);
+  const Lock& kept = memo.starting_point();
+  const bool may_go_unread = !previous.base || previous.stack.base != stack.base;
+  Lock lock = {.stack = stack};
   {
-    const PhaseTimer timer(timings, "base");
+    const PhaseTimer timer(context.timings, "base");
     stack.bootstrap_suite() ? pin_bootstrap(lock, kept)
-                            : pin_image(lock, kept, options, may_go_unread, findings);
+                            : pin_image(lock, kept, options, may_go_unread, context);
   }
   const std::optional<Version> glibc = lock.glibc_of_base();
   lock.glibc = glibc ? std::min(*glibc, stack.glibc.value_or(*glibc))
                      : stack.glibc.value_or(assumed_glibc());
   // An audit does not fetch hundreds of megabytes for it, and says that it was not read.
   if (stack.fabric && (kept.fabric || !options.leave_base_unread)) {
-    const PhaseTimer timer(timings, "fabric");
-    lock.fabric = pin_fabric_plugin(lock, kept);
+    const PhaseTimer timer(context.timings, "fabric");
+    lock.fabric = pin_fabric_plugin(lock, kept, context.cache());
   }
   const bool needs_python = lock.base_lacks_python() && !stack.parent_image();
   if (!conda_specs(lock).empty() || needs_python) {
-    const PhaseTimer timer(timings, "conda");
+    const PhaseTimer timer(context.timings, "conda");
     pin_conda(lock, kept, options);
   }
   if (lock.fabric && (lock.fabric != kept.fabric || lock.conda != kept.conda)) {
-    const PhaseTimer timer(timings, "fabric");
-    link_fabric_plugin(*lock.fabric, lock);
+    const PhaseTimer timer(context.timings, "fabric");
+    link_fabric_plugin(*lock.fabric, lock, context.cache());
   }
+  memo.remember(lock);
+  return lock;
 }
 
 }  // namespace stackpin

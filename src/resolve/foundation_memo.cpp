@@ -27,8 +27,8 @@ std::string conda_key(const Stack& stack) {
 }
 
 /// A record is the time on one line, and then a lock.
-std::optional<Lock> recall(const std::string& key, FoundationMemo::Time since) {
-  const std::string record = Cache::open_default().read_record(key).value_or("");
+std::optional<Lock> recall(const std::string& key, FoundationMemo::Time since, const Cache& cache) {
+  const std::string record = cache.read_record(key).value_or("");
   const std::size_t end = record.find('\n');
   if (parse_unsigned(record.substr(0, end)).value_or(0) < milliseconds_of(since)) {
     return std::nullopt;
@@ -42,19 +42,20 @@ std::optional<Lock> recall(const std::string& key, FoundationMemo::Time since) {
 
 }  // namespace
 
-FoundationMemo::FoundationMemo(const Stack& stack, const Lock& kept, std::optional<Time> since)
-    : m_start(kept) {
+FoundationMemo::FoundationMemo(const Stack& stack, const Lock& kept, std::optional<Time> since,
+                               const Context& context)
+    : m_context(context), m_start(kept) {
   if (!since || !stack.bootstrap_suite() || !kept.system.empty() || !kept.conda.empty()) {
     return;
   }
   m_start = {.stack = stack};
-  if (const auto whole = recall(conda_key(stack), *since)) {
+  if (const auto whole = recall(conda_key(stack), *since, context.cache())) {
     m_start = {
         .stack = stack, .glibc = whole->glibc, .system = whole->system, .conda = whole->conda};
     return;
   }
   m_missing = {conda_key(stack)};
-  if (const auto base = recall(debian_key(stack), *since)) {
+  if (const auto base = recall(debian_key(stack), *since, context.cache())) {
     m_start.system = base->system;
   } else {
     m_missing.push_back(debian_key(stack));
@@ -63,7 +64,7 @@ FoundationMemo::FoundationMemo(const Stack& stack, const Lock& kept, std::option
 
 void FoundationMemo::remember(const Lock& lock) const {
   for (const std::string& key : m_missing) {
-    Cache::open_default().write_record(
+    m_context.cache().write_record(
         key, fmt::format("{}\n{}", milliseconds_of(std::chrono::system_clock::now()),
                          format_lock_file(lock)));
   }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 
+#include "context/context.hpp"
 #include "model/lock.hpp"
 
 namespace stackpin {
@@ -14,7 +15,8 @@ class FoundationMemo {
   using Time = std::chrono::system_clock::time_point;
 
   /// Older answers are not used. With no time, it does nothing.
-  FoundationMemo(const Stack& stack, const Lock& kept, std::optional<Time> since);
+  FoundationMemo(const Stack& stack, const Lock& kept, std::optional<Time> since,
+                 const Context& context);
 
   /// `kept`, or where that pins no base, the answers that there are.
   [[nodiscard]] const Lock& starting_point() const { return m_start; }
@@ -22,6 +24,7 @@ class FoundationMemo {
   void remember(const Lock& lock) const;
 
  private:
+  const Context& m_context;
   Lock m_start;
   /// The keys of the answers that were wanted, and not found.
   Strings m_missing;

@@ -44,11 +44,12 @@ Download choose_wheel(const ResolvedPackage& package, const LockedPackage* pinne
   return {best->file, best->url, best->sha256, pinned->size};
 }
 
-void fill_in_sizes(std::vector<Download>& wheels, const NetworkSettings& network) {
+void fill_in_sizes(std::vector<Download>& wheels, const NetworkSettings& network,
+                   const Context& context) {
   if (std::ranges::all_of(wheels, [](const Download& wheel) { return wheel.size.has_value(); })) {
     return;
   }
-  const Cache cache = Cache::open_default();
+  const Cache& cache = context.cache();
   parallel_for(wheels.size(), parallel_transfers, [&](std::size_t index) {
     if (Download& wheel = wheels[index]; !wheel.size) {
       std::error_code absent;
@@ -66,6 +67,16 @@ void fill_in_sizes(std::vector<Download>& wheels, const NetworkSettings& network
   for (Download& wheel : wheels) {
     wheel.size = wheel.size ? wheel.size : fs::file_size(cache.wheel(wheel.sha256));
   }
+}
+
+LockedPackage pin_wheel(const ResolvedPackage& package, const Download& wheel) {
+  return {package.name, package.version, wheel.file, wheel.size.value_or(0), wheel.sha256};
+}
+
+Error not_on_an_index(const std::string& requirement) {
+  return {Exit::bad_input,
+          fmt::format("'{}' is not on an index, so it must be fetched or built first", requirement),
+          "run `stackpin lock` on a stack file that has it"};
 }
 
 }  // namespace stackpin

@@ -12,21 +12,20 @@
 #include "util/error.hpp"
 
 #include "resolve/foundation.hpp"
-#include "resolve/foundation_memo.hpp"
 #include "util/date.hpp"
 #include "util/spelling.hpp"
 
 namespace stackpin {
 namespace {
 
-void require_locked(const Strings& packages, const Lock& previous) {
+void require_locked(const Strings& packages, const std::vector<Lock>& previous) {
   Strings names;
-  for (const Lock& lock : previous.by_platform()) {
+  for (const Lock& lock : previous) {
     std::ranges::transform(lock.packages, std::back_inserter(names), &LockedPackage::name);
     std::ranges::transform(lock.conda, std::back_inserter(names), &CondaPackage::name);
   }
   for (const std::string& package : packages) {
-    if (!previous.versions().contains(normalize_name(package)) &&
+    if (!previous.at(0).versions().contains(normalize_name(package)) &&
         std::ranges::none_of(names, [&](const std::string& name) {
           return name == package || name == normalize_name(package);
         })) {
@@ -51,18 +50,13 @@ Lock pins_to_keep(Lock previous, const LockOptions& options) {
 }
 
 Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& options,
-                   Timings& timings, std::vector<Finding>& findings) {
+                   const Context& context) {
   const auto as_of = options.as_of ? std::optional(end_of_day(*options.as_of)) : std::nullopt;
   Inheritance inheritance(stack, options.parent);
   const Lock kept = inheritance.with_parent(pins_to_keep(before, options));
-  Lock lock = {.stack = stack};
-
-  const FoundationMemo memo(stack, kept, options.reuse_answers_since);
-  // A pin is never lost for want of a network.
-  pin_foundation(lock, memo.starting_point(), options,
-                 !before.base || before.stack.base != stack.base, timings, findings);
-  memo.remember(lock);
-
+  Lock lock = pin_native_dependencies(
+      stack, before, kept,
+      {options.upgrade_packages, options.leave_base_unread, options.reuse_answers_since}, context);
   inheritance.hold(lock, options.read_parent_image);
   for (const std::string& package : options.upgrade_packages) {
     if (inheritance.held().versions.contains(normalize_name(package))) {
@@ -81,20 +75,22 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
                          .refresh = options.upgrade || !options.upgrade_packages.empty(),
                          .as_of = as_of,
                          .answers = options.uv_answers},
-                        options.make_wheel, timings);
+                        options.make_wheel, context);
   if (options.no_audit) {
     lock.packages = candidates.resolve({}, {});
   } else {
-    choose_for_target(lock, before, candidates, timings, findings);
+    WheelSet wheels = choose_for_target(lock, before, candidates, context);
+    lock.packages = std::move(wheels.packages);
+    lock.audit = std::move(wheels.audit);
   }
-  inheritance.record(lock, findings);
+  inheritance.record(lock, context.findings);
   std::ranges::for_each(candidates.warnings(), warn);
   std::ranges::for_each(unused_build_indexes(lock), warn);
   const PackageVersions versions = lock.versions();
   for (const std::string& text : stack.packages) {
     if (!versions.contains(Requirement::parse(text).name)) {
-      findings.push_back({"marker-is-false", Severity::note, "",
-                          fmt::format("'{}' does not apply to this stack", text)});
+      context.findings.push_back({"marker-is-false", Severity::note, "",
+                                  fmt::format("'{}' does not apply to this stack", text)});
     }
   }
   return lock;
@@ -102,31 +98,27 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
 
 }  // namespace
 
-Lock make_lock(const Stack& stack, const std::optional<Lock>& previous, const LockOptions& options,
-               Timings& timings, std::vector<Finding>& findings) {
-  require_locked(options.upgrade_packages, previous.value_or(Lock()));
-  std::vector<Lock> before = previous.value_or(Lock()).by_platform();
-  const auto lock_for = [&](const Platform& platform, const Lock& otherwise) {
-    const auto own =
-        std::ranges::find(before, platform, [](const Lock& lock) { return lock.stack.platform; });
+LockFile make_lock(const Stack& stack, const std::optional<LockFile>& previous,
+                   const LockOptions& options, const Context& context) {
+  const LockFile before = previous.value_or(LockFile{.platforms = {Lock()}});
+  require_locked(options.upgrade_packages, before.platforms);
+  std::vector<Platform> platforms = stack.more_platforms;
+  platforms.insert(platforms.begin(), stack.platform);
+
+  LockFile file = {stack};
+  for (const Platform& platform : platforms) {
+    const Lock* own = before.find(platform);
+    // A new platform starts from the first one's versions.
+    const Lock& first = file.platforms.empty() ? before.first() : file.first();
     try {
-      return lock_platform(stack.for_platform(platform), own != before.end() ? *own : otherwise,
-                           options, timings, findings);
+      file.platforms.push_back(lock_platform(stack.for_platform(platform),
+                                             own != nullptr ? *own : first, options, context));
     } catch (const Error& error) {
       throw with_likely_slip(
           stack.more_platforms.empty() ? error : error.at(std::string(platform.name)), stack);
     }
-  };
-  Lock lock = lock_for(stack.platform, before[0]);
-  std::vector<Lock> others;
-  others.reserve(stack.more_platforms.size());
-  // A new platform starts from the first one's versions.
-  for (const Platform& platform : stack.more_platforms) {
-    others.push_back(lock_for(platform, lock));
   }
-  lock.stack = stack;
-  lock.others = std::move(others);
-  return lock;
+  return file;
 }
 
 }  // namespace stackpin

@@ -24,20 +24,18 @@ struct LockOptions {
   bool no_dependencies = false;
   /// A base image that is not pinned yet stays so.
   bool leave_base_unread = false;
-  /// See Engine::find().
-  std::string engine;
   /// Takes the Debian and conda packages that a run since this time found for the same request.
   std::optional<std::chrono::system_clock::time_point> reuse_answers_since;
   std::shared_ptr<UvAnswers> uv_answers = std::make_shared<UvAnswers>();
   MakeWheel make_wheel;
   /// For a stack that extends another, or an image.
-  std::optional<Lock> parent;
+  std::optional<LockFile> parent;
   ReadParentImage read_parent_image;
 };
 
-/// Pins a stack. What `previous` pinned stays, unless the stack, its target or the options
-/// move it. `findings` gets what was passed over, and what remains to be said of the result.
-Lock make_lock(const Stack& stack, const std::optional<Lock>& previous, const LockOptions& options,
-               Timings& timings, std::vector<Finding>& findings);
+/// Pins a stack. What `previous` pinned stays, unless the stack, its target or the options move it.
+/// The findings say what was passed over, and what remains to be said of the result.
+LockFile make_lock(const Stack& stack, const std::optional<LockFile>& previous,
+                   const LockOptions& options, const Context& context);
 
 }  // namespace stackpin

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "audit/linkage.hpp"
 #include "audit/summary.hpp"
@@ -10,7 +11,6 @@
 #include "model/rebase.hpp"
 #include "python/requirement.hpp"
 #include "util/error.hpp"
-#include "util/sha256.hpp"
 #include "util/spelling.hpp"
 
 namespace stackpin {
@@ -32,31 +32,14 @@ void require_known_overrides(const Stack& stack, const PackageVersions& parent) 
 
 }  // namespace
 
-std::string digest_of_pins(const Lock& lock) {
-  std::string text;
-  for (const Lock& part : lock.by_platform()) {
-    text += (part.base ? part.base->id : "") + format_versions(part.system);
-    for (const std::vector<LockedPackage>& generation : part.generations()) {
-      for (const LockedPackage& package : generation) {
-        text += " " + package.sha256;
-      }
-      text += '\n';
-    }
-    for (const CondaPackage& package : part.conda) {
-      text += " " + package.sha256;
-    }
-    text += part.fabric.value_or(FabricPlugin()).sha256;
-  }
-  return sha256_hex(text);
-}
-
 std::vector<Finding> check_linkage_over(const std::vector<PackageFacts>& installed,
                                         std::vector<PackageFacts> added, const Lock& lock) {
   const SystemLibraries system = SystemLibraries::of(lock);
   const std::vector<Finding> known = check_linkage(installed, system);
-  std::ranges::copy_if(installed, std::back_inserter(added), [&](const PackageFacts& package) {
-    return lock.find(package.name) == nullptr;
-  });
+  std::set<std::string> names;
+  std::ranges::transform(added, std::inserter(names, names.end()), &PackageFacts::name);
+  std::ranges::copy_if(installed, std::back_inserter(added),
+                       [&](const PackageFacts& package) { return !names.contains(package.name); });
   std::ranges::stable_sort(added, {}, &PackageFacts::name);
   std::vector<Finding> findings = check_linkage(added, system);
   std::erase_if(findings,
@@ -79,11 +62,12 @@ void refuse_moves(const Stack& stack, const std::vector<PinChange>& moves,
                   join(names, "\", \"")));
 }
 
-Inheritance::Inheritance(const Stack& stack, const std::optional<Lock>& parent) : m_stack(stack) {
+Inheritance::Inheritance(const Stack& stack, const std::optional<LockFile>& parent)
+    : m_stack(stack) {
   if (!parent) {
     return;
   }
-  m_digest = digest_of_pins(*parent);
+  m_digest = digest_of_pins(parent->platforms);
   Lock& own = m_parent.emplace(parent->for_platform(stack.platform));
   for (LockedPackage& package : own.packages) {
     if (package.source) {

@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "binary/package_facts.hpp"
-#include "model/lock.hpp"
 #include "model/lock_diff.hpp"
+#include "model/lock_file.hpp"
 
 // What `extends` means for a lock.
 
@@ -31,14 +31,11 @@ struct HeldPins {
   std::vector<PackageFacts> installed;
 };
 
-/// Changes whenever a lock's wheels, base, Debian or conda packages do.
-std::string digest_of_pins(const Lock& lock);
-
 /// Holds the pins of one platform's parent while an application is locked, and records it.
 class Inheritance {
  public:
   /// `parent` is the whole lock of a parent stack, if there is one.
-  Inheritance(const Stack& stack, const std::optional<Lock>& parent);
+  Inheritance(const Stack& stack, const std::optional<LockFile>& parent);
 
   /// The application's own pins, with the parent's in their place.
   [[nodiscard]] Lock with_parent(const Lock& kept) const;

@@ -25,16 +25,16 @@ using Remedies = std::set<std::string>;
 
 class Search {
  public:
-  Search(Lock& lock, const Lock& previous, Candidates& candidates, Timings& timings,
-         std::vector<Finding>& findings)
+  Search(const Lock& lock, const Lock& previous, Candidates& candidates, const Context& context)
       : m_lock(lock),
         m_previous(previous),
         m_candidates(candidates),
-        m_findings(findings),
+        m_findings(context.findings),
         m_situation(Situation::of(lock)),
-        m_scanner{m_cache, timings, [this](const std::vector<LockedPackage>& wheels) {
+        m_scanner{context.cache(), context.timings,
+                  [this](const std::vector<LockedPackage>& wheels) {
                     m_rounds_with_downloads.insert(m_round);
-                    m_candidates.fetch(wheels, m_cache);
+                    m_candidates.fetch(wheels);
                   }} {
     for (const std::string& text : lock.stack.packages) {
       m_asked_for.insert(Requirement::parse(text).name);
@@ -46,13 +46,13 @@ class Search {
     }
   }
 
-  void run() {
+  WheelSet run() {
     const std::vector<Finding> impossible = audit_packages({}, {}, m_situation).errors();
     if (!impossible.empty()) {
       m_newest_errors = impossible;
     } else if (find_set()) {
       std::ranges::copy(audit().findings, std::back_inserter(m_findings));
-      return;
+      return m_wheels;
     }
     std::ranges::copy(m_newest_errors, std::back_inserter(m_findings));
     const std::string target = m_lock.stack.target ? " on " + m_lock.stack.target->describe() : "";
@@ -66,8 +66,8 @@ class Search {
 
  private:
   [[nodiscard]] Audit audit() const {
-    return audit_packages(m_lock.packages,
-                          m_lock.audit ? m_lock.audit->findings : std::vector<Finding>(),
+    return audit_packages(m_wheels.packages,
+                          m_wheels.audit ? m_wheels.audit->findings : std::vector<Finding>(),
                           m_situation);
   }
 
@@ -75,7 +75,7 @@ class Search {
     return m_round >= most_rounds || m_rounds_with_downloads.size() >= most_rounds_with_downloads;
   }
 
-  /// Leaves the set that it found in the lock. Breadth first, so that the fewest pins move.
+  /// Leaves the set that it found in m_wheels. Breadth first, so that the fewest pins move.
   bool find_set() {
     m_untried = {{}};
     std::set<Remedies> tried;
@@ -124,9 +124,9 @@ class Search {
   bool propose(const Remedies& remedies) {
     ++m_round;
     try {
-      m_lock.packages = m_candidates.resolve({remedies.begin(), remedies.end()},
-                                             {m_ruled_out.begin(), m_ruled_out.end()});
-      m_lock.audit.reset();
+      m_wheels.packages = m_candidates.resolve({remedies.begin(), remedies.end()},
+                                               {m_ruled_out.begin(), m_ruled_out.end()});
+      m_wheels.audit.reset();
       return true;
     } catch (const Error& error) {
       // At first the conflict is among the user's own requirements, and uv explains it best.
@@ -138,20 +138,20 @@ class Search {
   }
 
   std::vector<Finding> judge() {
-    for (LockedPackage& package : m_lock.packages) {
+    for (LockedPackage& package : m_wheels.packages) {
       if (m_known.contains(package.sha256)) {
         package.facts = m_known[package.sha256];
       } else if (shipped_facts().contains(package.sha256)) {
         package.facts = shipped_facts().at(package.sha256);
       }
     }
-    if (m_previous.has_facts() && m_lock.packages == m_previous.packages &&
+    if (m_previous.has_facts() && m_wheels.packages == m_previous.packages &&
         m_lock.system == m_previous.system && m_lock.base == m_previous.base) {
-      m_lock.audit = m_previous.audit;
+      m_wheels.audit = m_previous.audit;
       if (audit().errors().empty()) {
         return {};
       }
-      m_lock.audit.reset();
+      m_wheels.audit.reset();
     }
     for (const bool only_asked_for : {true, false}) {
       if (auto errors = audit().errors(); !errors.empty()) {
@@ -162,28 +162,29 @@ class Search {
     if (auto errors = audit().errors(); !errors.empty()) {
       return errors;
     }
-    m_lock.audit = {facts_version, check_linkage_over(m_candidates.held().installed,
-                                                      m_scanner.scan(m_lock.packages), m_lock)};
+    m_wheels.audit = {facts_version, check_linkage_over(m_candidates.held().installed,
+                                                        m_scanner.scan(m_wheels.packages), m_lock)};
     return audit().errors();
   }
 
   void scan_unknown_wheels(bool only_asked_for) {
     std::vector<LockedPackage> unknown;
     std::ranges::copy_if(
-        m_lock.packages, std::back_inserter(unknown), [&](const LockedPackage& package) {
+        m_wheels.packages, std::back_inserter(unknown), [&](const LockedPackage& package) {
           return !package.facts && (!only_asked_for || m_asked_for.contains(package.name));
         });
     static_cast<void>(m_scanner.scan(unknown));
     for (const LockedPackage& scanned : unknown) {
       m_known[scanned.sha256] = scanned.facts;
-      *std::ranges::lower_bound(m_lock.packages, scanned.name, {}, &LockedPackage::name) = scanned;
+      *std::ranges::lower_bound(m_wheels.packages, scanned.name, {}, &LockedPackage::name) =
+          scanned;
     }
   }
 
   /// A package's first releases are often placeholders, which have no error because they have no
   /// code.
   void refuse_steps_back_to_the_cpu(std::vector<Finding>& errors) {
-    for (const LockedPackage& package : m_lock.packages) {
+    for (const LockedPackage& package : m_wheels.packages) {
       if (package.facts && !package.facts->gpu.empty()) {
         m_had_gpu_code.insert(package.name);
       } else if (package.facts && m_lock.stack.target && m_asked_for.contains(package.name) &&
@@ -200,7 +201,7 @@ class Search {
   bool rule_out_wheels(const std::vector<Finding>& errors) {
     bool any = false;
     for (const Finding& error : errors) {
-      const LockedPackage* package = m_lock.find(error.package);
+      const LockedPackage* package = find_package(m_wheels.packages, error.package);
       if (error.wheel_at_fault && package != nullptr) {
         if (!std::exchange(any, true)) {
           pass_over(error);
@@ -239,12 +240,14 @@ class Search {
     return hint + "\n[[waive]] in the stack file accepts a finding that does not matter to you";
   }
 
-  Lock& m_lock;
+  const Lock& m_lock;
+  /// The set that is being tried.
+  WheelSet m_wheels;
   const Lock& m_previous;
   Candidates& m_candidates;
   std::vector<Finding>& m_findings;
   Situation m_situation;
-  Cache m_cache = Cache::open_default();
+
   Scanner m_scanner;
   std::set<std::string> m_asked_for;
   std::map<std::string, std::optional<WheelFacts>> m_known;
@@ -258,9 +261,9 @@ class Search {
 
 }  // namespace
 
-void choose_for_target(Lock& lock, const Lock& previous, Candidates& candidates, Timings& timings,
-                       std::vector<Finding>& findings) {
-  Search(lock, previous, candidates, timings, findings).run();
+WheelSet choose_for_target(const Lock& lock, const Lock& previous, Candidates& candidates,
+                           const Context& context) {
+  return Search(lock, previous, candidates, context).run();
 }
 
 }  // namespace stackpin

@@ -60,7 +60,7 @@ std::vector<fs::path> ignored_by_git(const fs::path& folder) {
 std::vector<LocalFile> project_files(const Source& source, const fs::path& root) {
   const fs::path folder = fs::canonical(root / source.location);
   std::vector<fs::path> made = ignored_by_git(folder);
-  made.push_back(fs::weakly_canonical(Cache::open_default().root().parent_path()));
+  made.push_back(fs::weakly_canonical(Cache::default_folder()));
   for (const char* name : {"build", "dist", ".venv"}) {
     made.push_back(folder / name);
   }

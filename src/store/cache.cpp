@@ -65,9 +65,10 @@ Cache::Cache(const fs::path& folder) : m_root(fs::absolute(folder) / "v1") {
   }
 }
 
-Cache Cache::open_default() {
+fs::path Cache::default_folder() {
   const auto chosen = get_env("STACKPIN_CACHE_DIR");
-  return Cache(chosen ? fs::path(*chosen) : xdg_folder("XDG_CACHE_HOME", ".cache") / "stackpin");
+  return fs::absolute(chosen ? fs::path(*chosen)
+                             : xdg_folder("XDG_CACHE_HOME", ".cache") / "stackpin");
 }
 
 fs::path Cache::wheel(std::string_view sha256) const {

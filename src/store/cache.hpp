@@ -19,7 +19,7 @@ class Cache {
   explicit Cache(const fs::path& folder);
 
   /// STACKPIN_CACHE_DIR, or stackpin in the XDG cache folder.
-  static Cache open_default();
+  static fs::path default_folder();
 
   [[nodiscard]] const fs::path& root() const { return m_root; }
 

@@ -13,7 +13,6 @@
 #include "python/wheel_name.hpp"
 #include "registry/pull.hpp"
 #include "util/console.hpp"
-#include "workflow/fetch.hpp"
 
 namespace stackpin {
 namespace {
@@ -46,7 +45,8 @@ ArchitectureCounts count_architectures(const PackageFacts& package) {
 
 class BinaryReader {
  public:
-  explicit BinaryReader(const AuditOptions& options) : m_options(options) {}
+  BinaryReader(const AuditOptions& options, const Context& context)
+      : m_options(options), m_context(context) {}
 
   [[nodiscard]] AuditSubject read(const std::string& input) const {
     if (fs::is_directory(input)) {
@@ -83,7 +83,7 @@ class BinaryReader {
         package.libraries[0].corrupt = true;
       }
     } else if (const auto wheel = WheelName::parse(name)) {
-      package = scan_wheel(path, wheel->name, Cache::open_default().scratch());
+      package = scan_wheel(path, wheel->name, m_context.cache().scratch());
     } else {
       throw Error(Exit::bad_input, name + " is not the name of a wheel",
                   "give it back the name that it was published under");
@@ -111,7 +111,7 @@ class BinaryReader {
   }
 
   [[nodiscard]] AuditSubject from_image(const fs::path& path) const {
-    const Cache cache = Cache::open_default();
+    const Cache& cache = m_context.cache();
     return from_layers(SavedImage(path, cache.scratch(), {platform()}), cache);
   }
 
@@ -143,21 +143,21 @@ class BinaryReader {
                     name)) {
       throw Error(Exit::bad_input, name + " does not exist", "check the path");
     }
-    const Cache cache = Cache::open_default();
+    const Cache& cache = m_context.cache();
     constexpr std::string_view registry_only = "docker://";
     if (name.starts_with(registry_only)) {
       return from_registry(ImageReference::parse(name.substr(registry_only.size())), cache);
     }
     std::optional<Engine> engine;
     try {
-      engine = Engine::find(m_options.engine);
+      engine = Engine::find(m_context.engine);
       engine->require_image(name);
     } catch (const Error& error) {
-      // A bare word is more likely a slip than an image on Docker Hub.
+      // A bare word is more likely a typo than an image on Docker Hub.
       if (error.status() == Exit::interrupted || name.find_first_of(":/") == std::string::npos) {
         throw;
       }
-      static_cast<void>(Engine::candidates(m_options.engine));
+      static_cast<void>(Engine::candidates(m_context.engine));
       say(fmt::format("no engine has {}, so asking its registry", name));
       return from_registry(ImageReference::parse(name), cache);
     }
@@ -165,6 +165,7 @@ class BinaryReader {
   }
 
   const AuditOptions& m_options;
+  const Context& m_context;
 };
 
 }  // namespace
@@ -175,8 +176,9 @@ bool is_binary_input(const std::string& path) {
          Elf::has_magic(file.read_at(0, std::min<std::uint64_t>(file.size(), 4)));
 }
 
-AuditSubject subject_of_binaries(const std::string& input, const AuditOptions& options) {
-  return BinaryReader(options).read(input);
+AuditSubject subject_of_binaries(const std::string& input, const AuditOptions& options,
+                                 const Context& context) {
+  return BinaryReader(options, context).read(input);
 }
 
 }  // namespace stackpin

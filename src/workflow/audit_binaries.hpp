@@ -8,6 +8,7 @@ namespace stackpin {
 bool is_binary_input(const std::string& path);
 
 /// Scans a wheel, a library, an environment, or an image in a file, an engine or a registry.
-AuditSubject subject_of_binaries(const std::string& input, const AuditOptions& options);
+AuditSubject subject_of_binaries(const std::string& input, const AuditOptions& options,
+                                 const Context& context);
 
 }  // namespace stackpin

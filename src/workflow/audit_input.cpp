@@ -21,21 +21,22 @@ void refuse_resolver_options(const std::string& input, const AuditOptions& optio
   }
 }
 
-AuditSubject read_by_kind(const std::string& input, const AuditOptions& options, Timings& timings) {
+AuditSubject read_by_kind(const std::string& input, const AuditOptions& options,
+                          const Context& context) {
   if (StackSource::is_named_by(input)) {
-    return subject_of_stack(StackSource::open(input), options, timings);
+    return subject_of_stack(StackSource::open(input), options, context);
   }
   const bool is_text = fs::exists(input) && !fs::is_directory(input) &&
                        (!fs::is_regular_file(input) || !is_binary_input(input));
   if (is_pyproject(input) || (is_text && !input.ends_with(".json"))) {
-    return subject_of_requirements(input, options, timings);
+    return subject_of_requirements(input, options, context);
   }
   refuse_resolver_options(input, options);
   if (is_text) {
-    return subject_of_lock(input, options, timings);
+    return subject_of_lock(input, options, context);
   }
-  const PhaseTimer timer(timings, "scan");
-  return subject_of_binaries(input, options);
+  const PhaseTimer timer(context.timings, "scan");
+  return subject_of_binaries(input, options, context);
 }
 
 AuditSubject with_options(AuditSubject subject, const AuditOptions& options) {
@@ -54,13 +55,13 @@ AuditSubject with_options(AuditSubject subject, const AuditOptions& options) {
 }  // namespace
 
 AuditSubject read_audit_input(const StackSource& source, const AuditOptions& options,
-                              Timings& timings) {
-  return with_options(subject_of_stack(source, options, timings), options);
+                              const Context& context) {
+  return with_options(subject_of_stack(source, options, context), options);
 }
 
 AuditSubject read_audit_input(const std::string& input, const AuditOptions& options,
-                              Timings& timings) {
-  return with_options(read_by_kind(input, options, timings), options);
+                              const Context& context) {
+  return with_options(read_by_kind(input, options, context), options);
 }
 
 }  // namespace stackpin

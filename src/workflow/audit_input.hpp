@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "audit/audit.hpp"
+#include "context/context.hpp"
 #include "formats/stack_source.hpp"
-#include "util/timings.hpp"
 
 namespace stackpin {
 
@@ -23,7 +23,6 @@ struct AuditOptions {
   bool no_dependencies = false;
 
   bool discard_wheels = false;
-  std::string engine;
 };
 
 /// What an INPUT turned out to hold.
@@ -37,10 +36,10 @@ struct AuditSubject {
 };
 
 AuditSubject read_audit_input(const StackSource& source, const AuditOptions& options,
-                              Timings& timings);
+                              const Context& context);
 
 /// Reads a stack, lock, requirements file, wheel, library, environment or image.
 AuditSubject read_audit_input(const std::string& input, const AuditOptions& options,
-                              Timings& timings);
+                              const Context& context);
 
 }  // namespace stackpin

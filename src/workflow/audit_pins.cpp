@@ -12,6 +12,7 @@
 #include "resolve/locker.hpp"
 #include "util/console.hpp"
 #include "workflow/fetch.hpp"
+#include "workflow/fetch_sources.hpp"
 #include "workflow/locking.hpp"
 #include "workflow/parent_image.hpp"
 
@@ -20,8 +21,8 @@ namespace {
 
 class PinReader {
  public:
-  PinReader(const AuditOptions& options, Timings& timings)
-      : m_options(options), m_timings(timings) {}
+  PinReader(const AuditOptions& options, const Context& context)
+      : m_options(options), m_context(context.with_findings(m_judged_later)) {}
 
   AuditSubject from_lock_file(const std::string& path) {
     const CellLocks locks = read_cell_locks(read_user_text(path, Author::program), path);
@@ -33,7 +34,7 @@ class PinReader {
   }
 
   AuditSubject from_stack(const StackSource& source) {
-    std::optional<Lock> lock = source.read_lock();
+    std::optional<LockFile> lock = source.read_lock();
     const Platform platform = m_options.platform.value_or(source.stack.platform);
     if (m_options.python || m_options.as_of || m_options.no_dependencies ||
         (platform != source.stack.platform &&
@@ -49,7 +50,7 @@ class PinReader {
     }
     AuditSubject subject = from_platform_of(*lock);
     for (const std::string& change :
-         changed_local_files(*lock, source.stack.folder, AbsentFile::is_unchanged)) {
+         changed_local_files(lock->first(), source.stack.folder, AbsentFile::is_unchanged)) {
       subject.linkage.push_back({"unknown", Severity::warning, "",
                                  change + ", and was not read again",
                                  fmt::format("run `stackpin lock {}`", source.file_argument())});
@@ -66,18 +67,21 @@ class PinReader {
                     .packages = file.requirements,
                     .constraints = file.constraints,
                     .indexes = file.indexes};
-    return from_lock(resolve(source, std::nullopt), {});
+    return from_lock(resolve(source, std::nullopt).first(), {});
   }
 
  private:
-  AuditSubject from_platform_of(const Lock& whole) {
-    const Lock lock = whole.for_platform(m_options.platform.value_or(whole.stack.platform));
+  AuditSubject from_platform_of(const LockFile& file) {
+    const Lock& lock = file.for_platform(m_options.platform);
+    if (file.edited) {
+      say("the lock was edited or merged, so its wheels are read again; `lock` mends it");
+    }
     AuditSubject subject = from_lock(lock, SystemLibraries::of(lock));
-    if (!whole.others.empty() && !m_options.platform) {
+    if (file.platforms.size() > 1 && !m_options.platform) {
       subject.linkage.push_back(
           {"unknown", Severity::warning, "",
            fmt::format("only {} was audited, and not {}", lock.stack.platform.name,
-                       whole.others[0].stack.platform.name),
+                       file.platforms[1].stack.platform.name),
            "audit each with --platform"});
     }
     return subject;
@@ -85,29 +89,23 @@ class PinReader {
 
   AuditSubject from_lock(Lock lock, const SystemLibraries& system) {
     if (!lock.has_facts()) {
-      if (lock.edited) {
-        say("the lock was edited or merged, so its wheels are read again; `lock` mends it");
-      }
-      const Cache cache = Cache::open_default();
-      std::vector<Finding> judged_below;
-      fetch_sources(lock, {.engine = m_options.engine}, cache, m_timings, judged_below);
-      const Scanner scanner = {cache, m_timings,
-                               [&](const std::vector<LockedPackage>& wheels) {
-                                 fetch_wheels(lock, wheels, cache, m_timings);
-                               },
-                               m_options.discard_wheels};
+      fetch_sources(lock, false, m_context);
+      const Scanner scanner = {
+          m_context.cache(), m_context.timings,
+          [&](const std::vector<LockedPackage>& wheels) { fetch_wheels(lock, wheels, m_context); },
+          m_options.discard_wheels};
       const std::vector<PackageFacts> facts = scanner.scan(lock.packages);
-      lock.audit = {facts_version,
-                    lock.parent_environment() == nullptr
-                        ? check_linkage(facts, system)
-                        : check_linkage_over(read_parent_image(lock, m_options.engine).packages,
-                                             facts, lock)};
+      lock.audit = {
+          facts_version,
+          lock.parent_environment() == nullptr
+              ? check_linkage(facts, system)
+              : check_linkage_over(read_parent_image(lock, m_context).packages, facts, lock)};
     }
     return {lock.packages, lock.audit.value_or(LockAudit()).findings, Situation::of(lock)};
   }
 
   /// What plain uv would install, with no regard for the hardware.
-  Lock resolve(const StackSource& source, const std::optional<Lock>& previous) {
+  LockFile resolve(const StackSource& source, const std::optional<LockFile>& previous) {
     Stack stack = source.stack;
     if (m_options.python && *m_options.python != stack.python) {
       if (!stack.extends.empty()) {
@@ -120,36 +118,37 @@ class PinReader {
     }
     stack = stack.for_platform(m_options.platform.value_or(stack.platform));
     stack.glibc = m_options.glibc ? m_options.glibc : stack.glibc;
-    std::vector<Finding> unused;
+
     return make_lock(stack, previous,
                      with_parent({.as_of = m_options.as_of,
                                   .no_audit = true,
                                   .no_dependencies = m_options.no_dependencies,
-                                  .leave_base_unread = true,
-                                  .engine = m_options.engine},
-                                 source),
-                     m_timings, unused);
+                                  .leave_base_unread = true},
+                                 source, m_context),
+                     m_context);
   }
 
   const AuditOptions& m_options;
-  Timings& m_timings;
+  /// What resolving and fetching have to say, the audit says again for its own target.
+  std::vector<Finding> m_judged_later;
+  Context m_context;
 };
 
 }  // namespace
 
 AuditSubject subject_of_stack(const StackSource& source, const AuditOptions& options,
-                              Timings& timings) {
-  return PinReader(options, timings).from_stack(source);
+                              const Context& context) {
+  return PinReader(options, context).from_stack(source);
 }
 
 AuditSubject subject_of_lock(const std::string& path, const AuditOptions& options,
-                             Timings& timings) {
-  return PinReader(options, timings).from_lock_file(path);
+                             const Context& context) {
+  return PinReader(options, context).from_lock_file(path);
 }
 
 AuditSubject subject_of_requirements(const std::string& path, const AuditOptions& options,
-                                     Timings& timings) {
-  return PinReader(options, timings).from_requirements(path);
+                                     const Context& context) {
+  return PinReader(options, context).from_requirements(path);
 }
 
 }  // namespace stackpin

@@ -7,10 +7,10 @@
 namespace stackpin {
 
 AuditSubject subject_of_stack(const StackSource& source, const AuditOptions& options,
-                              Timings& timings);
+                              const Context& context);
 AuditSubject subject_of_lock(const std::string& path, const AuditOptions& options,
-                             Timings& timings);
+                             const Context& context);
 AuditSubject subject_of_requirements(const std::string& path, const AuditOptions& options,
-                                     Timings& timings);
+                                     const Context& context);
 
 }  // namespace stackpin

@@ -37,8 +37,9 @@ void report_what_is_new(const Audit& before, const Audit& now, const Lock& insta
   }
 }
 
-std::vector<Finding> linkage_of(const Lock& lock, const SystemLibraries& system, const Cache& cache,
-                                Timings& timings) {
+std::vector<Finding> linkage_of(const Lock& lock, const SystemLibraries& system,
+                                const Context& context) {
+  const Cache& cache = context.cache();
   std::string inputs = fmt::format("linkage 1 {}\n{}{}", facts_version,
                                    join({system.sonames.begin(), system.sonames.end()}, " "),
                                    format_versions(system.debian));
@@ -53,8 +54,8 @@ std::vector<Finding> linkage_of(const Lock& lock, const SystemLibraries& system,
   } catch (const std::exception&) {
     findings.clear();  // A damaged record is only a miss.
   }
-  const Scanner scanner = {cache, timings, [&](const std::vector<LockedPackage>& wheels) {
-                             fetch_wheels(lock, wheels, cache, timings);
+  const Scanner scanner = {cache, context.timings, [&](const std::vector<LockedPackage>& wheels) {
+                             fetch_wheels(lock, wheels, context);
                            }};
   std::vector<LockedPackage> packages = lock.packages;
   findings = check_linkage(scanner.scan(packages), system);
@@ -88,8 +89,7 @@ void check_runtimes_of_base(const Lock& lock, const Lock& installed,
       installed, findings);
 }
 
-void check_linkage_on_base(const Lock& lock, const Lock& installed, const Cache& cache,
-                           Timings& timings, std::vector<Finding>& findings) {
+void check_linkage_on_base(const Lock& lock, const Lock& installed, const Context& context) {
   // Whoever locked with --no-audit chose not to have the wheels read.
   if (!lock.audit) {
     return;
@@ -97,11 +97,9 @@ void check_linkage_on_base(const Lock& lock, const Lock& installed, const Cache&
   const Situation situation = {.waivers = lock.stack.waivers};
   // Not the lock's own findings, which another release may have worded differently.
   report_what_is_new(
-      audit_packages({}, linkage_of(installed, SystemLibraries::of(lock), cache, timings),
-                     situation),
-      audit_packages({}, linkage_of(installed, SystemLibraries::of(installed), cache, timings),
-                     situation),
-      installed, findings);
+      audit_packages({}, linkage_of(installed, SystemLibraries::of(lock), context), situation),
+      audit_packages({}, linkage_of(installed, SystemLibraries::of(installed), context), situation),
+      installed, context.findings);
 }
 
 }  // namespace stackpin

@@ -42,21 +42,19 @@ fs::path find_probe(const Stack& stack, std::vector<Finding>& findings) {
 
 class Assembly {
  public:
-  Assembly(const Lock& lock, const BuildOptions& options, const Cache& cache, Timings& timings,
-           std::vector<Finding>& findings)
+  Assembly(const Lock& lock, std::vector<LockedPackage> wheels, const BuildOptions& options,
+           const Context& context)
       : m_lock(lock),
         m_options(options),
-        m_cache(cache),
-        m_timings(timings),
-        m_findings(findings),
+        m_context(context),
+        m_cache(context.cache()),
         m_place(InstallPlace::of(lock)),
         m_installed(lock),
-        m_pipeline(options.jobs, cache, timings) {}
+        m_pipeline(options.jobs, m_cache, context.timings) {
+    m_installed.packages = std::move(wheels);
+  }
 
   Image run() {
-    if (!m_options.base_only) {
-      fetch_sources(m_installed, fetch_options(), m_cache, m_timings, m_findings);
-    }
     choose_base();
     // The wheels' layers do not depend on the base, so they are made meanwhile.
     const Lock wheels = m_installed;
@@ -78,15 +76,13 @@ class Assembly {
       throw;
     }
     if (is_on_another_base()) {
-      check_linkage_on_base(m_lock, m_installed, m_cache, m_timings, m_findings);
+      check_linkage_on_base(m_lock, m_installed, m_context);
     }
     const std::vector<Layer> layers = stack_layers();
     return make_image(m_base, layers, m_lock.stack, image_variables(m_installed));
   }
 
  private:
-  [[nodiscard]] FetchOptions fetch_options() const { return {m_options.frozen, m_options.engine}; }
-
   [[nodiscard]] bool is_unpinned() const { return !m_lock.base && !m_lock.stack.bootstrap_suite(); }
 
   void choose_base() {
@@ -105,7 +101,7 @@ class Assembly {
       if (m_options.frozen) {
         throw Error(Exit::no, "--frozen: " + message, hint);
       }
-      m_findings.push_back({"base-not-pinned", Severity::warning, "", message, hint});
+      m_context.findings.push_back({"base-not-pinned", Severity::warning, "", message, hint});
     }
   }
 
@@ -115,18 +111,18 @@ class Assembly {
   }
 
   void make_foundation() {
-    m_base = fetch_base(m_installed, fetch_options(), m_cache, m_timings, m_findings);
+    m_base = fetch_base(m_installed, m_options.frozen, m_context);
     if (m_options.base_only) {
       return;
     }
     if (is_on_another_base()) {
       m_installed.glibc = m_installed.glibc_of_base().value_or(m_lock.glibc);
-      check_runtimes_of_base(m_lock, m_installed, m_findings);
+      check_runtimes_of_base(m_lock, m_installed, m_context.findings);
     }
     if (conda_specs(m_lock).empty() && !m_installed.uses_conda_python()) {
       m_installed.conda.clear();
     }
-    m_conda = fetch_conda_layers(m_installed, m_cache, m_timings);
+    m_conda = fetch_conda_layers(m_installed, m_context);
     std::vector<Layer> layers = m_base.layers;
     append(layers, m_installed.uses_conda_python() ? m_conda : std::vector<Layer>());
     m_python.emplace(layers, ImagePython::of(m_installed), m_lock.stack.platform, m_cache);
@@ -206,8 +202,8 @@ class Assembly {
           return;
         }
         // Which wheels this needs was not known before the base was.
-        Timings unreported;
-        fetch_wheels(lock, builder.uncompiled(group), m_cache, unreported);
+
+        fetch_wheels(lock, builder.uncompiled(group), m_context);
         m_bytecode_layers[i] = builder.build(group, m_pipeline.processors(), rank);
         announce(m_bytecode_layers[i]);
       });
@@ -249,7 +245,7 @@ class Assembly {
       layers.push_back(build_environment_layer(ImagePython::of(m_installed), m_cache));
     }
     if (m_lock.stack.target) {
-      layers.push_back(build_gpu_layer(find_probe(m_lock.stack, m_findings), m_cache));
+      layers.push_back(build_gpu_layer(find_probe(m_lock.stack, m_context.findings), m_cache));
     }
     if (const auto layer = fetch_cluster_layer(m_installed, m_cache)) {
       layers.push_back(*layer);
@@ -265,11 +261,11 @@ class Assembly {
     }
     layers.push_back(build_lock_layer(m_lock, m_installed, revision(), m_cache));
     if (!m_lock.stack.copies.empty()) {
-      const PhaseTimer timer(m_timings, "copy");
+      const PhaseTimer timer(m_context.timings, "copy");
       append(layers, build_copy_layers(m_lock.stack, base_folders(), m_options.outputs, m_cache));
     }
     if (const std::size_t count = m_base.layers.size() + layers.size(); count > most_layers) {
-      m_findings.push_back(
+      m_context.findings.push_back(
           {"too-many-layers", Severity::warning, "",
            fmt::format("the image has {} layers, and Docker runs at most {}", count, most_layers),
            "use a base with fewer, or fewer [[copy]] sections"});
@@ -279,9 +275,8 @@ class Assembly {
 
   const Lock& m_lock;
   const BuildOptions& m_options;
+  const Context& m_context;
   const Cache& m_cache;
-  Timings& m_timings;
-  std::vector<Finding>& m_findings;
   InstallPlace m_place;
 
   /// These four, and the findings, belong to m_foundation until it is ready.
@@ -302,9 +297,9 @@ class Assembly {
 
 }  // namespace
 
-Image build_image(const Lock& lock, const BuildOptions& options, const Cache& cache,
-                  Timings& timings, std::vector<Finding>& findings) {
-  return Assembly(lock, options, cache, timings, findings).run();
+Image assemble_image(const Lock& lock, std::vector<LockedPackage> wheels,
+                     const BuildOptions& options, const Context& context) {
+  return Assembly(lock, std::move(wheels), options, context).run();
 }
 
 }  // namespace stackpin

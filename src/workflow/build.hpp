@@ -5,11 +5,10 @@
 #include <optional>
 #include <vector>
 
-#include "model/outcome.hpp"
+#include "context/context.hpp"
 #include "oci/layer_writer.hpp"
 #include "oci/oci_image.hpp"
 #include "util/parallel.hpp"
-#include "util/timings.hpp"
 
 namespace stackpin {
 
@@ -25,17 +24,15 @@ struct BuildOptions {
   std::optional<std::string> base;
   /// For the manifest. Without it, an application on a parent gets its git checkout's.
   std::optional<std::string> commit;
-  /// See Engine::find().
-  std::string engine;
   /// What this run writes, which no [[copy]] takes in.
   std::vector<fs::path> outputs;
   /// Told of layers as soon as they are made, on any thread.
   std::function<void(const Layer&)> on_layer;
 };
 
-/// Assembles the image of one platform's lock in the cache. Only what its missing layers need is
-/// fetched.
-Image build_image(const Lock& lock, const BuildOptions& options, const Cache& cache,
-                  Timings& timings, std::vector<Finding>& findings);
+/// Assembles the lock's image in the cache. Only what its missing layers need is fetched. `wheels`
+/// are the lock's own as fetch_sources() leaves them, with those that no index has in the cache.
+Image assemble_image(const Lock& lock, std::vector<LockedPackage> wheels,
+                     const BuildOptions& options, const Context& context);
 
 }  // namespace stackpin

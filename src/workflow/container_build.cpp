@@ -10,8 +10,11 @@
 #include "python/requirement.hpp"
 #include "python/wheel_name.hpp"
 #include "registry/output.hpp"
-#include "resolve/locker.hpp"
+#include "resolve/foundation.hpp"
+#include "resolve/index_files.hpp"
+#include "util/console.hpp"
 #include "util/embedded.hpp"
+#include "uv/messages.hpp"
 #include "workflow/build.hpp"
 #include "workflow/build_tools.hpp"
 
@@ -51,10 +54,40 @@ Stack builder_stack(const Lock& lock, const Strings& requirements, bool has_hist
   return stack;
 }
 
-/// The lock's foundation, with the build's tools for its packages. The builder's own Debian
-/// packages are those of the last one made, so that one layer serves every build.
+/// A wheel for each of the builder's requirements. No audit is needed, since none runs on a GPU.
+std::vector<LockedPackage> resolve_tools(const Lock& builder, const PackageVersions& preferred,
+                                         const Context& context) {
+  const Strings& requirements = builder.stack.packages;
+  for (const std::string& text : requirements) {
+    if (Requirement::parse(text).source) {
+      throw not_on_an_index(text);
+    }
+  }
+  const PhaseTimer timer(context.timings, "resolve");
+  const IndexSettings settings = read_index_settings(builder.stack.indexes);
+  const Interpreter interpreter = Interpreter::of(builder);
+  const Resolution resolution = resolve_with_uv(
+      {.interpreter = interpreter, .requirements = requirements, .preferences = preferred},
+      settings);
+  refuse_unknown_extras(resolution.warnings, requirements);
+  std::ranges::for_each(resolution.warnings, warn);
+
+  std::vector<Download> wheels;
+  std::ranges::transform(
+      resolution.packages, std::back_inserter(wheels),
+      [&](const ResolvedPackage& tool) { return choose_wheel(tool, nullptr, interpreter); });
+  fill_in_sizes(wheels, settings.network, context);
+  std::vector<LockedPackage> tools;
+  std::ranges::transform(resolution.packages, wheels, std::back_inserter(tools), pin_wheel);
+  std::ranges::sort(tools, {}, &LockedPackage::name);
+  return tools;
+}
+
+/// The lock's native dependencies, with the build's tools for its packages. The builder's own
+/// Debian packages are those of the last one made, so that one layer serves every build.
 Lock builder_lock(const Lock& lock, const Stack& stack, const PackageVersions& preferred,
-                  const Engine& engine, const Cache& cache) {
+                  const Context& context) {
+  const Cache& cache = context.cache();
   const std::string inputs =
       fmt::format("builder 1\n{} {} {} {}", lock.base ? lock.base->id : stack.base,
                   stack.platform.name, stack.python.str(), join(stack.system, " "));
@@ -66,14 +99,8 @@ Lock builder_lock(const Lock& lock, const Stack& stack, const PackageVersions& p
     before.stack.system = stack.system;
   }
   before.stack.target.reset();
-  before.packages.clear();
-  for (const auto& [name, version] : preferred) {
-    before.packages.push_back({name, version});
-  }
-  Timings timings;
-  std::vector<Finding> findings;
-  Lock builder =
-      make_lock(stack, before, {.no_audit = true, .engine = engine.name()}, timings, findings);
+  Lock builder = pin_native_dependencies(stack, before, before, {}, context);
+  builder.packages = resolve_tools(builder, preferred, context);
   cache.write_record(inputs + format_versions(lock.system), format_lock_file(builder));
   return builder;
 }
@@ -95,19 +122,22 @@ void send_folder(const fs::path& folder, const File& pipe) {
 }  // namespace
 
 BuiltWheel build_in_container(const Lock& lock, SourceTree& tree, const PackageVersions& preferred,
-                              const Engine& engine, const fs::path& output) {
-  const Cache cache = Cache::open_default();
+                              const Engine& engine, const fs::path& output,
+                              const Context& context) {
+  // What there is to say of the builder is not about the user's stack.
+  std::vector<Finding> of_builder;
+  Context inner = context.with_findings(of_builder);
+  inner.engine = engine.name();
+
   const fs::path top = tree.unpack();
   Strings requirements = tree.build_requirements();
   requirements.emplace_back("build");
   for (int round = 0; round < most_rounds; ++round) {
     const Lock builder =
         builder_lock(lock, builder_stack(lock, requirements, fs::exists(top / ".git")),
-                     choose_build_tools(lock, requirements, preferred), engine, cache);
-    Timings timings;
-    std::vector<Finding> findings;
-    const TemporaryImage image(
-        engine, build_image(builder, {.engine = engine.name()}, cache, timings, findings), cache);
+                     choose_build_tools(lock, requirements, preferred), inner);
+    const TemporaryImage image(engine, assemble_image(builder, builder.packages, {}, inner),
+                               context.cache());
 
     PendingFile body(output);
     std::string first_line;

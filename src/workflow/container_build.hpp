@@ -1,5 +1,6 @@
 #pragma once
 
+#include "context/context.hpp"
 #include "engine/engine.hpp"
 #include "model/lock.hpp"
 #include "resolve/source_tree.hpp"
@@ -15,6 +16,6 @@ struct BuiltWheel {
 /// Builds a wheel into the folder `output`. The container's image is a stack like any other: the
 /// lock's base and Python, a compiler, and the build's requirements at the `preferred` versions.
 BuiltWheel build_in_container(const Lock& lock, SourceTree& tree, const PackageVersions& preferred,
-                              const Engine& engine, const fs::path& output);
+                              const Engine& engine, const fs::path& output, const Context& context);
 
 }  // namespace stackpin

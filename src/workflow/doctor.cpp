@@ -15,8 +15,8 @@ namespace stackpin {
 namespace {
 
 /// The pins for the host's processor or, where there are none, the first.
-Lock part_for(const Host& host, const Lock& whole) {
-  const std::vector<Lock> parts = whole.by_platform();
+Lock part_for(const Host& host, const LockFile& file) {
+  const std::vector<Lock>& parts = file.platforms;
   const auto own = std::ranges::find_if(
       parts, [&](const Lock& part) { return part.stack.platform.machine == host.machine; });
   return own != parts.end() ? *own : parts[0];
@@ -95,15 +95,15 @@ HostReport run_probe(const ProbeOptions& options) {
   }
 }
 
-StackVerdict judge_stack_on(const Host& host, const std::string& stack, const Lock& whole,
-                            Timings& timings) {
-  const Lock lock = part_for(host, whole);
+StackVerdict judge_stack_on(const Host& host, const std::string& stack, const LockFile& file,
+                            const Context& context) {
+  const Lock lock = part_for(host, file);
   const std::optional<Target> here = lock.stack.target ? host.target() : std::nullopt;
   AuditOptions options =
       here ? AuditOptions{.gpus = here->gpus, .driver = here->driver} : AuditOptions();
   options.platform = lock.stack.platform;
-  const AuditSubject subject = read_audit_input(stack, options, timings);
-  const PhaseTimer timer(timings, "audit");
+  const AuditSubject subject = read_audit_input(stack, options, context);
+  const PhaseTimer timer(context.timings, "audit");
   StackVerdict verdict = {{.name = "stack"},
                           audit_packages(subject.packages, subject.linkage, subject.situation),
                           lock.versions()};

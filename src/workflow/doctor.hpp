@@ -4,7 +4,9 @@
 #include <string>
 
 #include "audit/audit.hpp"
+#include "context/context.hpp"
 #include "formats/host_report.hpp"
+#include "model/lock_file.hpp"
 
 namespace stackpin {
 
@@ -28,7 +30,7 @@ struct StackVerdict {
 };
 
 /// Audits a locked stack for the host's GPUs and driver, in place of its own target.
-StackVerdict judge_stack_on(const Host& host, const std::string& stack, const Lock& whole,
-                            Timings& timings);
+StackVerdict judge_stack_on(const Host& host, const std::string& stack, const LockFile& file,
+                            const Context& context);
 
 }  // namespace stackpin

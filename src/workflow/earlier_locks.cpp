@@ -9,7 +9,7 @@ namespace stackpin {
 namespace {
 
 std::string question_key(const Stack& stack) {
-  return format_lock_file({.stack = question_of(stack)});
+  return digest_of_settings(question_of(stack));
 }
 
 }  // namespace
@@ -24,8 +24,8 @@ Stack question_of(Stack stack) {
   return stack;
 }
 
-void PinnedNames::add(const Lock& whole) {
-  for (const Lock& lock : whole.by_platform()) {
+void PinnedNames::add(const LockFile& file) {
+  for (const Lock& lock : file.platforms) {
     for (const LockedPackage& package : lock.packages) {
       m_wheels.insert(package.name);
     }
@@ -52,11 +52,11 @@ EarlierLocks::EarlierLocks(std::shared_ptr<LockStore> store) : m_store(std::move
   }
 }
 
-std::optional<Lock> EarlierLocks::former(const StackSource& source) {
+std::optional<LockFile> EarlierLocks::former(const StackSource& source) {
   if (auto own = source.read_lock(); own || m_gone.empty()) {
     return own;
   }
-  const Lock*& nearest = m_nearest_gone[question_key(source.stack)];
+  const LockFile*& nearest = m_nearest_gone[question_key(source.stack)];
   if (nearest == nullptr) {
     const Stack question = question_of(source.stack);
     nearest = std::ranges::min_element(m_gone, {}, [&](const auto& gone) {
@@ -67,7 +67,7 @@ std::optional<Lock> EarlierLocks::former(const StackSource& source) {
   return *nearest;
 }
 
-std::optional<Lock> EarlierLocks::sibling(const StackSource& source) const {
+std::optional<LockFile> EarlierLocks::sibling(const StackSource& source) const {
   if (m_by_question.empty()) {
     return std::nullopt;
   }
@@ -79,8 +79,8 @@ std::optional<Lock> EarlierLocks::sibling(const StackSource& source) const {
   if (alike == m_by_packages.end()) {
     return std::nullopt;
   }
-  const Lock& lock = *alike->second;
-  return Lock{.stack = lock.stack.for_platform(lock.stack.platform), .packages = lock.packages};
+  const Lock& lock = alike->second->first();
+  return LockFile{lock.stack, {{.stack = lock.stack, .packages = lock.packages}}};
 }
 
 }  // namespace stackpin

@@ -15,7 +15,7 @@ Stack question_of(Stack stack);
 /// The packages that any platform of a lock pins.
 class PinnedNames {
  public:
-  void add(const Lock& whole);
+  void add(const LockFile& file);
 
   /// `package` is as the user spelt it.
   [[nodiscard]] bool contains(const std::string& package) const;
@@ -32,11 +32,11 @@ class EarlierLocks {
   explicit EarlierLocks(std::shared_ptr<LockStore> store);
 
   /// A cell's own lock or, if it was renamed, that of the most similar cell that is gone.
-  [[nodiscard]] std::optional<Lock> former(const StackSource& source);
+  [[nodiscard]] std::optional<LockFile> former(const StackSource& source);
 
   /// A new cell starts from the lock of one that asks the same, or else from the wheels of one with
   /// its Python and packages.
-  [[nodiscard]] std::optional<Lock> sibling(const StackSource& source) const;
+  [[nodiscard]] std::optional<LockFile> sibling(const StackSource& source) const;
 
   [[nodiscard]] const PinnedNames& pinned() const { return m_pinned; }
 
@@ -44,12 +44,12 @@ class EarlierLocks {
   /// Owns the locks below.
   std::shared_ptr<LockStore> m_store;
   /// Each holds the first cell with that key.
-  std::map<std::string, const Lock*> m_by_question;
-  std::map<std::pair<Version, Strings>, const Lock*> m_by_packages;
+  std::map<std::string, const LockFile*> m_by_question;
+  std::map<std::pair<Version, Strings>, const LockFile*> m_by_packages;
   /// One for each question that the cells that are gone asked.
-  std::vector<std::pair<Stack, const Lock*>> m_gone;
+  std::vector<std::pair<Stack, const LockFile*>> m_gone;
   /// The most similar of those, by the question.
-  std::map<std::string, const Lock*> m_nearest_gone;
+  std::map<std::string, const LockFile*> m_nearest_gone;
   PinnedNames m_pinned;
 };
 

@@ -48,7 +48,9 @@ LockArgument read_revision(const std::string& argument) {
     locks.cells = read_cell_locks(*text, argument);
   }
   for (auto& [cell, lock] : locks.cells) {
-    lock.stack.folder = locks.path.parent_path();
+    Stack stack = lock.stack;
+    stack.folder = locks.path.parent_path();
+    lock.set_stack(stack);
   }
   return locks;
 }
@@ -60,7 +62,7 @@ LockArgument read_stack(const std::string& argument, std::vector<Finding>& findi
   LockArgument locks = {argument, first.lock_path};
   bool has_drifted = false;
   for (const StackSource& source : sources) {
-    const std::optional<Lock> lock = source.read_lock();
+    const std::optional<LockFile> lock = source.read_lock();
     has_drifted |= !lock || !drift(*lock, source.stack).empty();
     if (lock) {
       locks
@@ -105,7 +107,7 @@ LockArgument LockArgument::read(const std::string& argument, std::vector<Finding
   return locks;
 }
 
-const Lock& LockArgument::cell(const std::string& wanted) const {
+const LockFile& LockArgument::cell(const std::string& wanted) const {
   if (!cells.contains(wanted)) {
     Strings names;
     std::ranges::transform(cells, std::back_inserter(names), &CellLocks::value_type::first);

@@ -20,7 +20,7 @@ struct LockArgument {
   static LockArgument read(const std::string& argument, std::vector<Finding>& findings);
 
   /// Throws an Error with the nearest name.
-  [[nodiscard]] const Lock& cell(const std::string& wanted) const;
+  [[nodiscard]] const LockFile& cell(const std::string& wanted) const;
 
   /// Throws if there are no cells.
   void require_present() const;

@@ -48,17 +48,15 @@ Strings changed_pins(const Lock& before, const Lock& now) {
   return changes;
 }
 
-Strings changes_between(const Lock& previous, const Lock& lock) {
-  if (previous.others.empty() && lock.others.empty()) {
-    return changed_pins(previous, lock);
+Strings changes_between(const LockFile& previous, const LockFile& file) {
+  if (previous.platforms.size() == 1 && file.platforms.size() == 1) {
+    return changed_pins(previous.first(), file.first());
   }
   Strings changes;
-  for (const Lock& before : previous.by_platform()) {
-    for (const Lock& now : lock.by_platform()) {
-      for (const std::string& change :
-           before.stack.platform == now.stack.platform ? changed_pins(before, now) : Strings()) {
-        changes.push_back(fmt::format("{}: {}", now.stack.platform.name, change));
-      }
+  for (const Lock& before : previous.platforms) {
+    const Lock* now = file.find(before.stack.platform);
+    for (const std::string& change : now != nullptr ? changed_pins(before, *now) : Strings()) {
+      changes.push_back(fmt::format("{}: {}", before.stack.platform.name, change));
     }
   }
   return changes;
@@ -74,29 +72,25 @@ std::string describe_absence(const StackSource& source) {
 
 }  // namespace
 
-LockOptions with_parent(LockOptions options, const StackSource& source) {
+LockOptions with_parent(LockOptions options, const StackSource& source, const Context& context) {
   if (source.parent) {
-    Timings unreported;
-    options.parent = current_lock(*source.parent, true, unreported);
+    options.parent = matching_lock(*source.parent);
   } else if (!source.stack.extends.empty()) {
     options.leave_base_unread = false;
-    options.read_parent_image = [engine = options.engine](const Lock& lock) {
-      return read_parent_image(lock, engine);
+    options.read_parent_image = [&context](const Lock& lock) {
+      return read_parent_image(lock, context);
     };
   }
   return options;
 }
 
-Locker::Locker(LockOptions options) : m_options(std::move(options)) {
-  m_options.make_wheel = [engine = m_options.engine](const Lock& lock, const std::string& name,
-                                                     const Source& from, const std::string& url) {
-    return make_wheel(lock, name, from, url, engine);
-  };
-}
-
-Locker::Solution Locker::solve(const StackSource& source, const std::optional<Lock>& previous,
-                               Timings& timings) const {
+Locker::Solution Locker::solve(const StackSource& source, const std::optional<LockFile>& previous,
+                               const Context& context) const {
   LockOptions options = m_options;
+  options.make_wheel = [&context](const Lock& lock, const std::string& name, const Source& from,
+                                  const std::string& url) {
+    return make_wheel(lock, name, from, url, context);
+  };
   options.upgrade = options.upgrade || source.stack.mode != Mode::pinned;
   if (!source.cell.name.empty()) {
     options.reuse_answers_since =
@@ -105,51 +99,50 @@ Locker::Solution Locker::solve(const StackSource& source, const std::optional<Lo
     if (previous) {
       own.add(*previous);
     }
-    // A package that only other cells have is no slip.
+    // A package that only other cells have is no typo.
     std::erase_if(options.upgrade_packages, [&](const std::string& package) {
       return !own.contains(package) && m_earlier->pinned().contains(package);
     });
   }
   Solution solution;
   try {
-    solution.lock =
-        make_lock(source.stack, previous, with_parent(options, source), timings, solution.findings);
+    solution.lock = make_lock(source.stack, previous, with_parent(options, source, context),
+                              context.with_findings(solution.findings));
   } catch (const Error& error) {
     solution.failure = error;
   }
   return solution;
 }
 
-LockUpdate Locker::lock(const StackSource& source, Timings& timings,
-                        std::vector<Finding>& findings) {
+LockUpdate Locker::lock(const StackSource& source, const Context& context) {
   if (!m_earlier) {
     m_earlier = std::make_shared<EarlierLocks>(source.store);
   }
-  const std::optional<Lock> former = m_earlier->former(source);
-  const std::optional<Lock> previous = former ? former : m_earlier->sibling(source);
-  Lock asked = previous.value_or(Lock());
-  asked.stack = question_of(source.stack);
-  const std::string key = format_lock_file(asked);
+  const std::optional<LockFile> former = m_earlier->former(source);
+  const std::optional<LockFile> previous = former ? former : m_earlier->sibling(source);
+  const SolutionKey key = {digest_of_settings(question_of(source.stack)),
+                           previous ? digest_of_content(*previous) : ""};
   if (!m_solutions.contains(key)) {
-    m_solutions[key] = solve(source, previous, timings);
+    m_solutions[key] = solve(source, previous, context);
   }
   const Solution& solution = m_solutions[key];
-  std::ranges::copy(solution.findings, std::back_inserter(findings));
+  std::ranges::copy(solution.findings, std::back_inserter(context.findings));
   if (const auto& error = solution.failure) {
     throw error->status() == Exit::no && source.cell.name.empty() ? error->at(source.argument)
                                                                   : *error;
   }
+
   LockUpdate update = {solution.lock};
-  update.lock.stack = source.stack;
-  for (Lock& other : update.lock.others) {
-    other.stack = source.stack.for_platform(other.stack.platform);
-  }
+  update.lock.set_stack(source.stack);
   if (former) {
     update.changes = changes_between(*former, update.lock);
   }
-  m_store = source.store;
-  m_unsaved[source.cell.name] = update.lock;
   return update;
+}
+
+void Locker::stage(const StackSource& source, const LockFile& lock) {
+  m_store = source.store;
+  m_unsaved[source.cell.name] = lock;
 }
 
 bool Locker::save() {
@@ -179,19 +172,19 @@ Strings changed_local_files(const Lock& lock, const fs::path& root, AbsentFile a
   return reasons;
 }
 
-std::vector<Finding> check_lock(const StackSource& source, const std::optional<Lock>& lock) {
+std::vector<Finding> check_lock(const StackSource& source, const std::optional<LockFile>& lock) {
   Strings reasons = lock ? drift(*lock, source.stack) : Strings{describe_absence(source)};
   if (lock && reasons.empty()) {
-    reasons = changed_local_files(*lock, source.stack.folder, AbsentFile::is_an_error);
+    reasons = changed_local_files(lock->first(), source.stack.folder, AbsentFile::is_an_error);
   }
   // A shipped parent's pins move with each stackpin, and an upgrade must not undo a user's lock.
   if (lock && reasons.empty() && source.parent && !source.parent->shipped_lock) {
-    const std::optional<Lock> parent = source.parent->read_lock();
+    const std::optional<LockFile> parent = source.parent->read_lock();
     if (std::vector<Finding> its_own = check_lock(*source.parent, parent);
         !parent || !its_own.empty()) {
       return its_own;
     }
-    if (digest_of_pins(*parent) != lock->parent.value_or(Parent()).pins) {
+    if (digest_of_pins(parent->platforms) != lock->first().parent.value_or(Parent()).pins) {
       reasons.push_back(fmt::format("the pins of {} have moved", source.stack.extends));
     }
   }
@@ -203,17 +196,8 @@ std::vector<Finding> check_lock(const StackSource& source, const std::optional<L
   return findings;
 }
 
-Lock current_lock(const StackSource& source, bool frozen, Timings& timings,
-                  const std::string& engine, std::vector<Finding>* findings) {
-  const std::optional<Lock> lock = source.read_lock();
-  if (!lock && !frozen) {
-    say(describe_absence(source) + " yet, so locking first");
-    std::vector<Finding> unreported;
-    Locker locker({.engine = engine});
-    Lock made = locker.lock(source, timings, findings != nullptr ? *findings : unreported).lock;
-    locker.save();
-    return made;
-  }
+LockFile matching_lock(const StackSource& source) {
+  const std::optional<LockFile> lock = source.read_lock();
   const std::vector<Finding> drifts = check_lock(source, lock);
   if (lock && drifts.empty()) {
     return *lock;
@@ -221,6 +205,26 @@ Lock current_lock(const StackSource& source, bool frozen, Timings& timings,
   Strings lines = {fmt::format("{} has no lock that matches it:", source.argument)};
   std::ranges::transform(drifts, std::back_inserter(lines), &Finding::message);
   throw Error(Exit::no, join(lines, "\n"), drifts.at(0).hint);
+}
+
+LockFile Locker::lock_if_missing(const StackSource& source, const Context& context) {
+  if (source.store->locks().contains(source.cell.name)) {
+    return matching_lock(source);
+  }
+  say(source.cell.name.empty() ? describe_absence(source) + " yet, so locking first"
+                               : source.lock_name() + " lacks this cell, so locking first");
+  LockFile made = lock(source, context).lock;
+  stage(source, made);
+  return made;
+}
+
+LockFile current_lock(const StackSource& source, const Context& context) {
+  // These would be printed among the lines of an export.
+  std::vector<Finding> of_new_lock;
+  Locker locker({});
+  LockFile lock = locker.lock_if_missing(source, context.with_findings(of_new_lock));
+  locker.save();
+  return lock;
 }
 
 }  // namespace stackpin

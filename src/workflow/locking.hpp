@@ -12,7 +12,7 @@ namespace stackpin {
 class EarlierLocks;
 
 struct LockUpdate {
-  Lock lock;
+  LockFile lock;
   /// How the pins moved, when there was a lock before.
   Strings changes;
 };
@@ -20,34 +20,43 @@ struct LockUpdate {
 /// Locks a stack, or cells of one matrix. Cells that ask for the same packages are solved once.
 class Locker {
  public:
-  explicit Locker(LockOptions options);
+  explicit Locker(LockOptions options) : m_options(std::move(options)) {}
 
   /// Writes nothing.
-  LockUpdate lock(const StackSource& source, Timings& timings, std::vector<Finding>& findings);
+  LockUpdate lock(const StackSource& source, const Context& context);
 
-  /// Writes what lock() has given, if anything. Gives whether the file changed.
+  /// matching_lock() or, where there is no lock, a new one, which is staged.
+  LockFile lock_if_missing(const StackSource& source, const Context& context);
+
+  /// Adds a lock to those that save() will write.
+  void stage(const StackSource& source, const LockFile& lock);
+
+  /// Writes what has been staged, if anything. Gives whether the file changed.
   bool save();
 
  private:
+  /// Digests of the settings that bear on the pins, and of the lock that it starts from.
+  using SolutionKey = std::pair<std::string, std::string>;
+
   struct Solution {
-    Lock lock;
+    LockFile lock;
     std::vector<Finding> findings;
     std::optional<Error> failure;
   };
 
-  [[nodiscard]] Solution solve(const StackSource& source, const std::optional<Lock>& previous,
-                               Timings& timings) const;
+  [[nodiscard]] Solution solve(const StackSource& source, const std::optional<LockFile>& previous,
+                               const Context& context) const;
 
   LockOptions m_options;
   std::chrono::system_clock::time_point m_start = std::chrono::system_clock::now();
-  std::map<std::string, Solution> m_solutions;
+  std::map<SolutionKey, Solution> m_solutions;
   std::shared_ptr<LockStore> m_store;
   std::shared_ptr<EarlierLocks> m_earlier;
   CellLocks m_unsaved;
 };
 
 /// The options, with what make_lock() needs to know of the stack's parent.
-LockOptions with_parent(LockOptions options, const StackSource& source);
+LockOptions with_parent(LockOptions options, const StackSource& source, const Context& context);
 
 enum class AbsentFile : std::uint8_t { is_an_error, is_unchanged };
 
@@ -55,12 +64,13 @@ enum class AbsentFile : std::uint8_t { is_an_error, is_unchanged };
 Strings changed_local_files(const Lock& lock, const fs::path& root, AbsentFile absent);
 
 /// An error finding for each way in which `lock` is not the stack's, or is missing. Offline.
-std::vector<Finding> check_lock(const StackSource& source, const std::optional<Lock>& lock);
+std::vector<Finding> check_lock(const StackSource& source, const std::optional<LockFile>& lock);
 
-/// The lock for other commands to work from. A missing one is made, unless `frozen`. One that no
-/// longer matches the stack file is refused, since pins move only when someone runs `lock`.
-/// `findings` gets what there was to say of a lock that was made.
-Lock current_lock(const StackSource& source, bool frozen, Timings& timings,
-                  const std::string& engine = "", std::vector<Finding>* findings = nullptr);
+/// The lock for other commands to work from. One that is missing, or no longer matches the stack
+/// file, is refused, since pins move only when someone runs `lock`.
+LockFile matching_lock(const StackSource& source);
+
+/// The same, but a missing lock is made and written.
+LockFile current_lock(const StackSource& source, const Context& context);
 
 }  // namespace stackpin

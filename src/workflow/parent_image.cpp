@@ -215,9 +215,9 @@ class EnvironmentReader {
 
 }  // namespace
 
-ParentImage read_parent_image(Lock lock, const std::string& engine) {
-  const Cache cache = Cache::open_default();
-  const Base base = locked_base(lock, false, engine, cache);
+ParentImage read_parent_image(Lock lock, const Context& context) {
+  const Cache& cache = context.cache();
+  const Base base = locked_base(lock, false, context.engine, cache);
   say("reading the packages of " + lock.stack.base);
   const auto reader = std::make_shared<EnvironmentReader>(base, lock.stack, cache);
   return {reader->environment(), reader->read_packages(),

@@ -74,8 +74,7 @@ std::optional<BuiltWheel> build_here(const Lock& lock, SourceTree& tree,
 }
 
 BuiltWheel build(const Lock& lock, SourceTree& tree, const PackageVersions& preferred,
-                 const IndexSettings& settings, const std::string& engine_name,
-                 const fs::path& output) {
+                 const IndexSettings& settings, const Context& context, const fs::path& output) {
   std::string log;
   const bool tries_engine_first = has_code_to_compile(tree.project());
   if (auto built = tries_engine_first
@@ -85,7 +84,7 @@ BuiltWheel build(const Lock& lock, SourceTree& tree, const PackageVersions& pref
   }
   std::optional<Engine> engine;
   try {
-    engine = Engine::find(engine_name);
+    engine = Engine::find(context.engine);
   } catch (const Error& error) {
     if (error.status() != Exit::undetermined) {
       throw;
@@ -101,7 +100,7 @@ BuiltWheel build(const Lock& lock, SourceTree& tree, const PackageVersions& pref
         "start Docker or Podman, or give a wheel of it: NAME @ ./path.whl");
   }
   try {
-    return build_in_container(lock, tree, preferred, *engine, output);
+    return build_in_container(lock, tree, preferred, *engine, output, context);
   } catch (const Error& error) {
     if (log.empty() || error.status() == Exit::interrupted) {
       throw;
@@ -134,8 +133,7 @@ LockedPackage describe(const Lock& lock, const std::string& name, const std::str
 }  // namespace
 
 std::optional<LockedPackage> recall_wheel(const Lock& lock, const std::string& name,
-                                          const Source& source) {
-  const Cache cache = Cache::open_default();
+                                          const Source& source, const Cache& cache) {
   try {
     const std::string inputs = inputs_of(lock, name, source);
     const Strings tools = split_words(cache.read_record(inputs).value_or(""));
@@ -158,9 +156,9 @@ std::optional<LockedPackage> recall_wheel(const Lock& lock, const std::string& n
 }
 
 LockedPackage make_wheel(const Lock& lock, const std::string& name, const Source& source,
-                         const std::string& url, const std::string& engine) {
+                         const std::string& url, const Context& context) {
   try {
-    const Cache cache = Cache::open_default();
+    const Cache& cache = context.cache();
     const IndexSettings settings = read_index_settings(lock.stack.indexes);
     SourceTree tree(source, lock.stack.folder, url, settings.network, cache);
     Source pinned = source;
@@ -174,12 +172,12 @@ LockedPackage make_wheel(const Lock& lock, const std::string& name, const Source
       package.source = pinned;
       return package;
     }
-    if (auto known = recall_wheel(lock, name, pinned)) {
+    if (auto known = recall_wheel(lock, name, pinned, cache)) {
       return *known;
     }
     say(fmt::format("building a wheel of {}; later runs reuse it", name));
     const TemporaryFolder output(cache.scratch());
-    const BuiltWheel built = build(lock, tree, source.built_with, settings, engine, output.path());
+    const BuiltWheel built = build(lock, tree, source.built_with, settings, context, output.path());
     LockedPackage package = describe(lock, name, built.path.filename(), built.path);
     pinned.built_with = built.tools;
     package.source = pinned;

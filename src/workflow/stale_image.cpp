@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "resolve/parent.hpp"
-
 namespace stackpin {
 namespace {
 
@@ -34,14 +32,14 @@ bool keeps_what_was_removed(const Stack& built, const Stack& stack) {
 }  // namespace
 
 bool is_stale(const std::optional<Lock>& of_image, const Stack& stack,
-              const std::optional<Lock>& lock) {
+              const std::optional<LockFile>& lock) {
   if (!of_image) {
     return lock.has_value();
   }
-  const std::string pins = digest_of_pins(*of_image);
+  const auto pins_of = [](const Lock& platform) { return digest_of_pins({&platform, 1}); };
   return has_other_settings(of_image->stack, stack) ||
          (lock && (keeps_what_was_removed(of_image->stack, stack) ||
-                   std::ranges::count(lock->by_platform(), pins, digest_of_pins) == 0));
+                   std::ranges::count(lock->platforms, pins_of(*of_image), pins_of) == 0));
 }
 
 }  // namespace stackpin

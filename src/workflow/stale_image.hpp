@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/lock.hpp"
+#include "model/lock_file.hpp"
 
 namespace stackpin {
 
@@ -10,6 +10,6 @@ namespace stackpin {
 /// Otherwise an old image, or another cell's, would pass in a stack's name. With no `lock`, only
 /// the settings are compared.
 bool is_stale(const std::optional<Lock>& of_image, const Stack& stack,
-              const std::optional<Lock>& lock);
+              const std::optional<LockFile>& lock);
 
 }  // namespace stackpin

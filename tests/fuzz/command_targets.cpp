@@ -37,7 +37,7 @@ void cluster_write(const std::string& input) {
   const Invocation invocation = parse_command_line(arguments);
   refuse_unless(invocation.command != nullptr);
   Report report;
-  invocation.command->run(report);
+  invocation.command->run(report, {report.timings, report.findings});
   require(!report.document.value_or("").empty() && is_utf8(report.document.value_or("")));
 }
 

@@ -70,9 +70,6 @@ Lock lock_of(const Stack& stack) {
   if (!stack.extends.empty()) {
     lock.parent.emplace();
   }
-  for (const Platform& platform : stack.more_platforms) {
-    lock.others.push_back(lock_of(stack.for_platform(platform)));
-  }
   return lock;
 }
 
@@ -88,8 +85,12 @@ void stack_file(const std::string& input) {
   require(!cells.empty());
   const Stack& stack = cells.back().stack;
   must_accept([&] {
-    const std::string text = format_lock_file(lock_of(stack));
-    require(drift(parse_lock_file(text, sandbox() / "stack.lock.json"), stack).empty());
+    LockFile file = {stack, {lock_of(stack.for_platform(stack.platform))}};
+    for (const Platform& platform : stack.more_platforms) {
+      file.platforms.push_back(lock_of(stack.for_platform(platform)));
+    }
+    const std::string text = format_cell_locks({{"", file}});
+    require(drift(read_cell_locks(text, sandbox() / "stack.lock.json").at(""), stack).empty());
   });
 }
 
@@ -105,7 +106,7 @@ void lock_file(const std::string& text) {
   });
   // The facts in a lock are text that only an audit reads.
   for (const auto& [name, lock] : locks) {
-    audit_packages(lock.packages, {}, Situation::of(lock));
+    audit_packages(lock.first().packages, {}, Situation::of(lock.first()));
   }
 }
 

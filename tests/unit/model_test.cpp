@@ -21,7 +21,7 @@ Stack stack_with(const std::string& lines) {
 }
 
 Lock shipped_lock() {
-  return StackSource::open("jax-cuda12").read_lock().value_or(Lock());
+  return StackSource::open("jax-cuda12").read_lock().value_or(LockFile()).first();
 }
 
 }  // namespace

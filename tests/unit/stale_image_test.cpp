@@ -15,7 +15,7 @@ TEST_CASE("an image is stale once its stack asks for another, or drops a waiver 
   const auto is_stale_after = [&](const std::function<void(Stack&)>& change) {
     Lock now = built;
     change(now.stack);
-    return is_stale(built, now.stack, now);
+    return is_stale(built, now.stack, LockFile{now.stack, {now}});
   };
   CHECK(!is_stale_after([](Stack& stack) { stack.tests.push_back({"more", {"true"}}); }));
   CHECK(!is_stale_after([](Stack& stack) { stack.tests[0].command = {"false"}; }));
