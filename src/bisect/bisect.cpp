@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "bisect/bisect_journal.hpp"
-#include "bisect/mixer.hpp"
-#include "formats/lock_file.hpp"
+#include "bisect/intermediate_locks.hpp"
+#include "formats/lock_format.hpp"
+#include "sources/fetch_sources.hpp"
 #include "util/console.hpp"
 #include "util/sha256.hpp"
-#include "workflow/fetch_sources.hpp"
 
 namespace stackpin {
 namespace {

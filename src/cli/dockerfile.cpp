@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
-#include "resolve/conda_files.hpp"
-#include "workflow/fetch.hpp"
-#include "workflow/fetch_sources.hpp"
+#include "fetch/conda_files.hpp"
+#include "fetch/fetch.hpp"
+#include "sources/fetch_sources.hpp"
 #include "workflow/locking.hpp"
 
 namespace stackpin {

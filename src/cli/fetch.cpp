@@ -1,11 +1,11 @@
-#include "workflow/fetch.hpp"
+#include "fetch/fetch.hpp"
 
 #include <fmt/core.h>
 
 #include "base/base_image.hpp"
 #include "cli/command.hpp"
 #include "registry/pull.hpp"
-#include "workflow/fetch_sources.hpp"
+#include "sources/fetch_sources.hpp"
 #include "workflow/locking.hpp"
 
 namespace stackpin {

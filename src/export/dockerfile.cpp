@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "archive/generated.hpp"
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "layers/copy_layer.hpp"
 #include "layers/environment.hpp"
 #include "model/base_reference.hpp"

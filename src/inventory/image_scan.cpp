@@ -6,7 +6,7 @@
 
 #include "audit/rules.hpp"
 #include "base/root_files.hpp"
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "util/console.hpp"
 
 namespace stackpin {

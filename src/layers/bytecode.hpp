@@ -6,7 +6,7 @@
 #include "layers/layer_plan.hpp"
 #include "layers/python_runtime.hpp"
 #include "oci/layer_writer.hpp"
-#include "util/gate.hpp"
+#include "util/priority_semaphore.hpp"
 
 namespace stackpin {
 

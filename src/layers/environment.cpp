@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/json.hpp"
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "layers/wheel_install.hpp"
 #include "model/fabric.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "registry/output.hpp"
 #include "registry/registry.hpp"
-#include "util/gate.hpp"
+#include "util/priority_semaphore.hpp"
 
 namespace stackpin {
 

@@ -7,11 +7,11 @@
 #include "model/inheritance.hpp"
 #include "model/libraries.hpp"
 #include "python/requirement.hpp"
-#include "resolve/index_files.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
 #include "util/sha256.hpp"
+#include "uv/index_files.hpp"
 #include "uv/messages.hpp"
 #include "uv/metadata_wheel.hpp"
 

@@ -7,11 +7,11 @@
 
 #include "python/requirement.hpp"
 #include "resolve/search.hpp"
-#include "resolve/slips.hpp"
+#include "resolve/typo_hints.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 
-#include "resolve/foundation.hpp"
+#include "native/native_pins.hpp"
 #include "util/date.hpp"
 #include "util/spelling.hpp"
 

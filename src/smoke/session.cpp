@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/json.hpp"
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "util/console.hpp"
 #include "util/embedded.hpp"
 #include "util/environment.hpp"

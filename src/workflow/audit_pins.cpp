@@ -7,14 +7,14 @@
 #include "audit/linkage.hpp"
 #include "audit/scanner.hpp"
 #include "audit/summary.hpp"
+#include "fetch/fetch.hpp"
 #include "formats/matrix_lock.hpp"
 #include "formats/requirements_file.hpp"
 #include "resolve/locker.hpp"
+#include "resolve/parent_image.hpp"
+#include "sources/fetch_sources.hpp"
 #include "util/console.hpp"
-#include "workflow/fetch.hpp"
-#include "workflow/fetch_sources.hpp"
 #include "workflow/locking.hpp"
-#include "workflow/parent_image.hpp"
 
 namespace stackpin {
 namespace {

@@ -1,6 +1,6 @@
 #include "workflow/build_image.hpp"
 
-#include "workflow/fetch_sources.hpp"
+#include "sources/fetch_sources.hpp"
 
 namespace stackpin {
 

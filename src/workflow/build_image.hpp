@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workflow/build.hpp"
+#include "image/assembly.hpp"
 
 namespace stackpin {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "python/requirement.hpp"
 
 namespace stackpin {

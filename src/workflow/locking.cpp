@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/lock_file.hpp"
-#include "resolve/source_tree.hpp"
+#include "fetch/source_tree.hpp"
+#include "formats/lock_format.hpp"
+#include "resolve/parent_image.hpp"
+#include "sources/source_wheel.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/temporary.hpp"
 #include "workflow/earlier_locks.hpp"
-#include "workflow/parent_image.hpp"
-#include "workflow/source_wheel.hpp"
 
 namespace stackpin {
 

@@ -1,7 +1,7 @@
 // Requirements, stack files and locks.
 
 #include "audit/audit.hpp"
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "formats/matrix_lock.hpp"
 #include "formats/requirements_file.hpp"
 #include "formats/stack_file.hpp"

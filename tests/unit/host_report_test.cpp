@@ -1,6 +1,6 @@
 #include "formats/host_report.hpp"
 
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "testing.hpp"
 #include "util/temporary.hpp"
 

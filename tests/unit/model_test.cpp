@@ -1,4 +1,4 @@
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "formats/stack_file.hpp"
 #include "formats/stack_source.hpp"
 #include "hardware/drivers.hpp"

@@ -6,7 +6,7 @@
 #include "hardware/gpu_list.hpp"
 #include "model/libraries.hpp"
 #include "python/requirement.hpp"
-#include "resolve/slips.hpp"
+#include "resolve/typo_hints.hpp"
 #include "testing.hpp"
 #include "util/temporary.hpp"
 

@@ -1,4 +1,4 @@
-#include "workflow/build_tools.hpp"
+#include "sources/build_tools.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "resolve/fabric_plugin.hpp"
+#include "native/fabric_plugin.hpp"
 
 #include <fmt/core.h>
 
@@ -6,13 +6,13 @@
 
 #include "base/root_files.hpp"
 #include "binary/library_facts.hpp"
+#include "fetch/conda_files.hpp"
+#include "fetch/fabric_archive.hpp"
+#include "fetch/source_tree.hpp"
 #include "layers/forwarding_library.hpp"
 #include "layers/plugin_archive.hpp"
 #include "model/fabric.hpp"
 #include "model/paths.hpp"
-#include "resolve/conda_files.hpp"
-#include "resolve/fabric_archive.hpp"
-#include "resolve/source_tree.hpp"
 
 namespace stackpin {
 namespace {

@@ -1,13 +1,13 @@
-#include "workflow/fetch_sources.hpp"
+#include "sources/fetch_sources.hpp"
 
 #include <fmt/core.h>
 
+#include "fetch/fetch.hpp"
+#include "sources/source_wheel.hpp"
 #include "util/error.hpp"
 #include "util/parallel.hpp"
 #include "util/sha256.hpp"
 #include "uv/addresses.hpp"
-#include "workflow/fetch.hpp"
-#include "workflow/source_wheel.hpp"
 
 namespace stackpin {
 namespace {

@@ -1,4 +1,4 @@
-#include "workflow/parent_image.hpp"
+#include "resolve/parent_image.hpp"
 
 #include <fmt/core.h>
 

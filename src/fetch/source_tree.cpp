@@ -1,4 +1,4 @@
-#include "resolve/source_tree.hpp"
+#include "fetch/source_tree.hpp"
 
 #include <fmt/core.h>
 #include <toml++/toml.h>

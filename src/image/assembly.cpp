@@ -1,4 +1,4 @@
-#include "workflow/build.hpp"
+#include "image/assembly.hpp"
 
 #include <fmt/core.h>
 
@@ -6,6 +6,9 @@
 #include <set>
 
 #include "base/base_facts.hpp"
+#include "image/base_fit.hpp"
+#include "image/pipeline.hpp"
+#include "image/revision.hpp"
 #include "layers/bytecode.hpp"
 #include "layers/copy_layer.hpp"
 #include "layers/wheel_layer.hpp"
@@ -13,9 +16,6 @@
 #include "oci/folders.hpp"
 #include "util/environment.hpp"
 #include "util/open_files.hpp"
-#include "workflow/base_fit.hpp"
-#include "workflow/pipeline.hpp"
-#include "workflow/revision.hpp"
 
 namespace stackpin {
 namespace {

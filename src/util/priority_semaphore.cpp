@@ -1,4 +1,4 @@
-#include "util/gate.hpp"
+#include "util/priority_semaphore.hpp"
 
 namespace stackpin {
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <vector>
 
+#include "fetch/fetch.hpp"
 #include "layers/layer_plan.hpp"
-#include "util/gate.hpp"
-#include "workflow/fetch.hpp"
+#include "util/priority_semaphore.hpp"
 
 namespace stackpin {
 

@@ -1,4 +1,4 @@
-#include "workflow/revision.hpp"
+#include "image/revision.hpp"
 
 #include "util/environment.hpp"
 #include "util/process.hpp"

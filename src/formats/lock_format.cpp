@@ -1,4 +1,4 @@
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "resolve/slips.hpp"
+#include "resolve/typo_hints.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "resolve/index_files.hpp"
+#include "uv/index_files.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "resolve/foundation.hpp"
+#include "native/native_pins.hpp"
 
 #include <fmt/core.h>
 
@@ -11,8 +11,8 @@
 #include "base/prepared_base.hpp"
 #include "hardware/drivers.hpp"
 #include "model/fabric.hpp"
-#include "resolve/fabric_plugin.hpp"
-#include "resolve/foundation_memo.hpp"
+#include "native/fabric_plugin.hpp"
+#include "native/pin_cache.hpp"
 #include "util/console.hpp"
 
 namespace stackpin {

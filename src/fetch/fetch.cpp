@@ -1,13 +1,13 @@
-#include "workflow/fetch.hpp"
+#include "fetch/fetch.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/prepared_base.hpp"
+#include "fetch/conda_files.hpp"
+#include "fetch/fabric_archive.hpp"
 #include "layers/cluster_layer.hpp"
-#include "resolve/conda_files.hpp"
-#include "resolve/fabric_archive.hpp"
 #include "uv/addresses.hpp"
 
 namespace stackpin {

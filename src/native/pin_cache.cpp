@@ -1,9 +1,9 @@
-#include "resolve/foundation_memo.hpp"
+#include "native/pin_cache.hpp"
 
 #include <fmt/core.h>
 
 #include "base/mmdebstrap.hpp"
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
 #include "store/cache.hpp"
 
 namespace stackpin {

@@ -1,4 +1,4 @@
-#include "workflow/base_fit.hpp"
+#include "image/base_fit.hpp"
 
 #include <fmt/core.h>
 
@@ -9,9 +9,9 @@
 #include "audit/linkage.hpp"
 #include "audit/scanner.hpp"
 #include "base/base_facts.hpp"
+#include "fetch/fetch.hpp"
 #include "formats/json.hpp"
 #include "layers/environment.hpp"
-#include "workflow/fetch.hpp"
 
 namespace stackpin {
 namespace {

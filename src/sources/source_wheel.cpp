@@ -1,4 +1,4 @@
-#include "workflow/source_wheel.hpp"
+#include "sources/source_wheel.hpp"
 
 #include <fmt/core.h>
 
@@ -7,14 +7,14 @@
 
 #include "archive/local_files.hpp"
 #include "binary/wheel.hpp"
+#include "fetch/source_tree.hpp"
 #include "formats/json.hpp"
 #include "python/wheel_name.hpp"
-#include "resolve/source_tree.hpp"
+#include "sources/build_tools.hpp"
+#include "sources/container_build.hpp"
 #include "util/console.hpp"
 #include "util/sha256.hpp"
 #include "uv/uv.hpp"
-#include "workflow/build_tools.hpp"
-#include "workflow/container_build.hpp"
 
 namespace stackpin {
 namespace {

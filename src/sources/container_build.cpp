@@ -1,22 +1,22 @@
-#include "workflow/container_build.hpp"
+#include "sources/container_build.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "archive/local_files.hpp"
-#include "formats/lock_file.hpp"
+#include "formats/lock_format.hpp"
+#include "image/assembly.hpp"
 #include "model/fabric.hpp"
+#include "native/native_pins.hpp"
 #include "python/requirement.hpp"
 #include "python/wheel_name.hpp"
 #include "registry/output.hpp"
-#include "resolve/foundation.hpp"
-#include "resolve/index_files.hpp"
+#include "sources/build_tools.hpp"
 #include "util/console.hpp"
 #include "util/embedded.hpp"
+#include "uv/index_files.hpp"
 #include "uv/messages.hpp"
-#include "workflow/build.hpp"
-#include "workflow/build_tools.hpp"
 
 namespace stackpin {
 namespace {
@@ -151,7 +151,7 @@ BuiltWheel build_in_container(const Lock& lock, SourceTree& tree, const PackageV
         image.name(),
         {"--user=0", "--workdir=/", "--env", fmt::format("SOURCE_DATE_EPOCH={}", paths::file_time)},
         {.arguments = {paths::python, "-I", "-c",
-                       std::string(embedded_file("src/workflow/build_wheel.py")),
+                       std::string(embedded_file("src/sources/build_wheel.py")),
                        tree.project().lexically_relative(top)},
          .feed = [&](const File& pipe) { send_folder(top, pipe); },
          .on_output = take});

@@ -1,6 +1,6 @@
-#include "resolve/fabric_archive.hpp"
+#include "fetch/fabric_archive.hpp"
 
-#include "resolve/source_tree.hpp"
+#include "fetch/source_tree.hpp"
 #include "util/error.hpp"
 #include "uv/index_settings.hpp"
 

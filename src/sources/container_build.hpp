@@ -2,8 +2,8 @@
 
 #include "context/context.hpp"
 #include "engine/engine.hpp"
+#include "fetch/source_tree.hpp"
 #include "model/lock.hpp"
-#include "resolve/source_tree.hpp"
 
 namespace stackpin {
 

@@ -1,4 +1,4 @@
-#include "resolve/conda_files.hpp"
+#include "fetch/conda_files.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "workflow/pipeline.hpp"
+#include "image/pipeline.hpp"
 
 #include <fmt/core.h>
 

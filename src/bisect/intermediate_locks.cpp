@@ -1,4 +1,4 @@
-#include "bisect/mixer.hpp"
+#include "bisect/intermediate_locks.hpp"
 
 #include <fmt/core.h>
 
