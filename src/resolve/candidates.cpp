@@ -7,6 +7,7 @@
 #include "model/inheritance.hpp"
 #include "model/libraries.hpp"
 #include "python/requirement.hpp"
+#include "sources/source_wheel.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
@@ -59,14 +60,14 @@ Strings loosened(Strings requirements, const Strings& of_parent) {
 }  // namespace
 
 Candidates::Candidates(const Lock& lock, const Lock& kept, HeldPins held, UvRequest request,
-                       MakeWheel make_wheel, const Context& context)
+                       bool builds_sources, const Context& context)
     : m_lock(lock),
       m_kept(kept),
       m_held(std::move(held)),
       m_request(std::move(request)),
       m_settings(read_index_settings(lock.stack.indexes)),
       m_context(context),
-      m_make_wheel(std::move(make_wheel)) {
+      m_builds_sources(builds_sources) {
   m_request.preferences = kept.versions();
   make_named_wheels();
   hold_pins();
@@ -145,7 +146,7 @@ void Candidates::make_named_wheels() {
       m_requirements.push_back(text);
       continue;
     }
-    if (!m_make_wheel) {
+    if (!m_builds_sources) {
       throw not_on_an_index(text);
     }
     const LockedPackage* pinned = m_kept.find(requirement.name);
@@ -154,7 +155,7 @@ void Candidates::make_named_wheels() {
                               ? *pinned->source
                               : *requirement.source;
     const PhaseTimer timer(m_context.timings, "sources");
-    const LockedPackage wheel = m_make_wheel(m_lock, requirement.name, source, "");
+    const LockedPackage wheel = make_wheel(m_lock, requirement.name, source, "", m_context);
     if (!m_named_wheels.emplace(wheel.name, wheel).second) {
       throw Error(Exit::bad_input, fmt::format("{} is given two sources", wheel.name),
                   "keep one; a marker cannot choose between them");
@@ -174,7 +175,7 @@ Resolution Candidates::ask_uv() {
     } catch (const UvError& error) {
       const std::size_t tried = m_request.from_source.size() + m_request.overrides.size();
       for (const std::string& name :
-           m_make_wheel&& m_is_first_round ? error.packages_without_wheels() : Strings()) {
+           m_builds_sources&& m_is_first_round ? error.packages_without_wheels() : Strings()) {
         if (std::ranges::find(m_request.from_source, name) == m_request.from_source.end()) {
           say(fmt::format("no wheel of {} fits, so trying its source distribution", name));
           m_request.from_source.push_back(name);
@@ -210,7 +211,7 @@ LockedPackage Candidates::make_from_sdist(const ResolvedPackage& package) {
     source = *pinned->source;
   }
   const PhaseTimer timer(m_context.timings, "sources");
-  return m_make_wheel(m_lock, package.name, source, package.sdist->url);
+  return make_wheel(m_lock, package.name, source, package.sdist->url, m_context);
 }
 
 std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,

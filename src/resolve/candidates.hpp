@@ -12,19 +12,14 @@
 
 namespace stackpin {
 
-/// Puts in the cache a wheel of the package `name` for the lock's target. A source with no pin
-/// gets today's. `url` is where a source distribution is.
-using MakeWheel = std::function<LockedPackage(const Lock& lock, const std::string& name,
-                                              const Source& source, const std::string& url)>;
-
 /// Turns a stack's requirements into one wheel for each package, as often as a search asks.
 class Candidates {
  public:
   /// `lock` has all but the wheels. `request` gives the options for uv. The versions
-  /// and files of `kept` are preferred. Both locks must outlive this. Without `make_wheel`,
+  /// and files of `kept` are preferred. Both locks must outlive this. Unless it `builds_sources`,
   /// only an index's wheels are taken.
   Candidates(const Lock& lock, const Lock& kept, HeldPins held, UvRequest request,
-             MakeWheel make_wheel, const Context& context);
+             bool builds_sources, const Context& context);
 
   /// Throws with the status Exit::no when there is no such set.
   std::vector<LockedPackage> resolve(const Strings& more_requirements, const Strings& constraints);
@@ -53,7 +48,7 @@ class Candidates {
   const Context& m_context;
   std::map<std::string, Download> m_by_hash;
   Strings m_warnings;
-  MakeWheel m_make_wheel;
+  bool m_builds_sources;
   /// The stack's own, with each source replaced by its wheel.
   Strings m_requirements;
   std::map<std::string, LockedPackage> m_named_wheels;

@@ -57,7 +57,7 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
   Lock lock = pin_native_dependencies(
       stack, before, kept,
       {options.upgrade_packages, options.leave_base_unread, options.reuse_answers_since}, context);
-  inheritance.hold(lock, options.read_parent_image);
+  inheritance.hold(lock, context);
   for (const std::string& package : options.upgrade_packages) {
     if (inheritance.held().versions.contains(normalize_name(package))) {
       throw Error(Exit::bad_input, fmt::format("{} is pinned by {}", package, stack.extends),
@@ -75,7 +75,7 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
                          .refresh = options.upgrade || !options.upgrade_packages.empty(),
                          .as_of = as_of,
                          .answers = options.uv_answers},
-                        options.make_wheel, context);
+                        options.builds_sources, context);
   if (options.no_audit) {
     lock.packages = candidates.resolve({}, {});
   } else {

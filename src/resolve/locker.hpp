@@ -27,10 +27,10 @@ struct LockOptions {
   /// Takes the Debian and conda packages that a run since this time found for the same request.
   std::optional<std::chrono::system_clock::time_point> reuse_answers_since;
   std::shared_ptr<UvAnswers> uv_answers = std::make_shared<UvAnswers>();
-  MakeWheel make_wheel;
-  /// For a stack that extends another, or an image.
+  /// Otherwise only the wheels of an index are taken.
+  bool builds_sources = true;
+  /// For a stack that extends another.
   std::optional<LockFile> parent;
-  ReadParentImage read_parent_image;
 };
 
 /// Pins a stack. What `previous` pinned stays, unless the stack, its target or the options move it.

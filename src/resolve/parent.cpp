@@ -102,12 +102,12 @@ Lock Inheritance::with_parent(const Lock& kept) const {
   return start;
 }
 
-void Inheritance::hold(Lock& lock, const ReadParentImage& read_image) {
+void Inheritance::hold(Lock& lock, const Context& context) {
   if (m_parent) {
     m_held.versions = m_parent->versions();
     m_held.requirements = m_parent->stack.packages;
   } else if (!m_stack.extends.empty()) {
-    const ParentImage& image = m_image.emplace(read_image(lock));
+    const ParentImage& image = m_image.emplace(read_parent_image(lock, context));
     ImageEnvironment environment = image.environment;
     m_held.installed = image.packages;
     for (const PackageFacts& package : image.packages) {

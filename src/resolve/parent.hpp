@@ -1,26 +1,13 @@
 #pragma once
 
-#include <functional>
-
 #include "binary/package_facts.hpp"
 #include "model/lock_diff.hpp"
 #include "model/lock_file.hpp"
+#include "resolve/parent_image.hpp"
 
 // What `extends` means for a lock.
 
 namespace stackpin {
-
-/// The packages of a parent image's Python.
-struct ParentImage {
-  /// With all but what depends on the overrides.
-  ImageEnvironment environment;
-  std::vector<PackageFacts> packages;
-  /// The paths whose removal uninstalls these packages.
-  std::function<Strings(const Strings& names)> paths_of;
-};
-
-/// Reads the base of this lock.
-using ReadParentImage = std::function<ParentImage(const Lock&)>;
 
 /// The pins that an application may not move.
 struct HeldPins {
@@ -41,7 +28,7 @@ class Inheritance {
   [[nodiscard]] Lock with_parent(const Lock& kept) const;
 
   /// Call this once `lock` has its base.
-  void hold(Lock& lock, const ReadParentImage& read_image);
+  void hold(Lock& lock, const Context& context);
 
   [[nodiscard]] const HeldPins& held() const { return m_held; }
 

@@ -7,6 +7,7 @@
 #include "archive/local_files.hpp"
 #include "formats/lock_format.hpp"
 #include "image/assembly.hpp"
+#include "layers/environment.hpp"
 #include "model/fabric.hpp"
 #include "native/native_pins.hpp"
 #include "python/requirement.hpp"

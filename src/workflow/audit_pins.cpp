@@ -123,8 +123,9 @@ class PinReader {
                      with_parent({.as_of = m_options.as_of,
                                   .no_audit = true,
                                   .no_dependencies = m_options.no_dependencies,
-                                  .leave_base_unread = true},
-                                 source, m_context),
+                                  .leave_base_unread = true,
+                                  .builds_sources = false},
+                                 source),
                      m_context);
   }
 

@@ -7,8 +7,6 @@
 
 #include "fetch/source_tree.hpp"
 #include "formats/lock_format.hpp"
-#include "resolve/parent_image.hpp"
-#include "sources/source_wheel.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/temporary.hpp"
@@ -72,14 +70,11 @@ std::string describe_absence(const StackSource& source) {
 
 }  // namespace
 
-LockOptions with_parent(LockOptions options, const StackSource& source, const Context& context) {
+LockOptions with_parent(LockOptions options, const StackSource& source) {
   if (source.parent) {
     options.parent = matching_lock(*source.parent);
   } else if (!source.stack.extends.empty()) {
     options.leave_base_unread = false;
-    options.read_parent_image = [&context](const Lock& lock) {
-      return read_parent_image(lock, context);
-    };
   }
   return options;
 }
@@ -87,10 +82,6 @@ LockOptions with_parent(LockOptions options, const StackSource& source, const Co
 Locker::Solution Locker::solve(const StackSource& source, const std::optional<LockFile>& previous,
                                const Context& context) const {
   LockOptions options = m_options;
-  options.make_wheel = [&context](const Lock& lock, const std::string& name, const Source& from,
-                                  const std::string& url) {
-    return make_wheel(lock, name, from, url, context);
-  };
   options.upgrade = options.upgrade || source.stack.mode != Mode::pinned;
   if (!source.cell.name.empty()) {
     options.reuse_answers_since =
@@ -106,7 +97,7 @@ Locker::Solution Locker::solve(const StackSource& source, const std::optional<Lo
   }
   Solution solution;
   try {
-    solution.lock = make_lock(source.stack, previous, with_parent(options, source, context),
+    solution.lock = make_lock(source.stack, previous, with_parent(options, source),
                               context.with_findings(solution.findings));
   } catch (const Error& error) {
     solution.failure = error;

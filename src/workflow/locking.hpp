@@ -56,7 +56,7 @@ class Locker {
 };
 
 /// The options, with what make_lock() needs to know of the stack's parent.
-LockOptions with_parent(LockOptions options, const StackSource& source, const Context& context);
+LockOptions with_parent(LockOptions options, const StackSource& source);
 
 enum class AbsentFile : std::uint8_t { is_an_error, is_unchanged };
 
