@@ -14,10 +14,9 @@ namespace stackpin {
 namespace {
 
 void check_runtimes(const LockedPackage& package, const WheelFacts& facts,
-                    const Situation& situation, std::vector<Finding>& findings) {
+                    const AuditTarget& target, std::vector<Finding>& findings) {
   for (const auto& [runtime, need] : facts.runtimes) {
-    const std::optional<Version>& available =
-        runtime == "GLIBC" ? situation.glibc : situation.glibcxx;
+    const std::optional<Version>& available = runtime == "GLIBC" ? target.glibc : target.glibcxx;
     if (available && need.version > *available) {
       const bool is_absent = *available == Version{0};
       findings.push_back(
@@ -90,32 +89,32 @@ void apply_waivers(const std::vector<Waiver>& waivers, std::vector<Finding>& fin
 
 }  // namespace
 
-Situation Situation::of(const Lock& lock) {
-  const Target target = lock.stack.target.value_or(Target());
-  Situation situation = {
-      .gpus = target.gpus, .driver = target.driver, .waivers = lock.stack.waivers};
+AuditTarget AuditTarget::of(const Lock& lock) {
+  const Target hardware = lock.stack.target.value_or(Target());
+  AuditTarget target = {
+      .gpus = hardware.gpus, .driver = hardware.driver, .waivers = lock.stack.waivers};
   if (lock.stack.glibc || lock.glibc_of_base()) {
-    situation.assume_glibc(lock.glibc);
+    target.assume_glibc(lock.glibc);
   }
   if (lock.base && lock.base->glibc == lock.glibc) {
     // Where the base has no libstdc++, nothing that needs one will load.
-    situation.glibcxx = lock.base->glibcxx.value_or(Version{0});
+    target.glibcxx = lock.base->glibcxx.value_or(Version{0});
   }
   // conda-forge's Python finds its own, which is newer than wheels need.
   if (lock.uses_conda_python() && lock.conda_versions().contains("libstdcxx")) {
-    situation.glibcxx.reset();
+    target.glibcxx.reset();
   }
-  situation.cuda_requirement = cuda_requirement_of(lock);
-  situation.has_fabric = lock.stack.fabric.has_value();
-  situation.fabric_plugin = lock.fabric;
-  situation.conda = lock.conda_versions();
+  target.cuda_requirement = cuda_requirement_of(lock);
+  target.has_fabric = lock.stack.fabric.has_value();
+  target.fabric_plugin = lock.fabric;
+  target.conda = lock.conda_versions();
   if (const ImageEnvironment* environment = lock.parent_environment()) {
-    situation.installed = environment->installed;
+    target.installed = environment->installed;
   }
-  return situation;
+  return target;
 }
 
-void Situation::assume_glibc(const Version& version) {
+void AuditTarget::assume_glibc(const Version& version) {
   glibc = version;
   glibcxx = rules().glibcxx_with(version);
 }
@@ -127,16 +126,16 @@ std::vector<Finding> Audit::errors() const {
 }
 
 Audit audit_packages(std::vector<LockedPackage> packages, std::vector<Finding> linkage,
-                     const Situation& situation) {
-  std::ranges::copy(situation.installed, std::back_inserter(packages));
+                     const AuditTarget& target) {
+  std::ranges::copy(target.installed, std::back_inserter(packages));
   std::ranges::stable_sort(packages, {}, &LockedPackage::name);
-  Audit audit = audit_hardware(packages, situation);
-  check_pairs(packages, situation, audit.findings);
-  check_cuda_requirement(situation, audit.findings);
-  check_fabric(packages, situation, audit.findings);
+  Audit audit = audit_hardware(packages, target);
+  check_pairs(packages, target, audit.findings);
+  check_cuda_requirement(target, audit.findings);
+  check_fabric(packages, target, audit.findings);
   for (const LockedPackage& package : packages) {
     if (package.facts) {
-      check_runtimes(package, *package.facts, situation, audit.findings);
+      check_runtimes(package, *package.facts, target, audit.findings);
       check_readability(package, *package.facts, audit.findings);
     }
     if (package.source) {
@@ -144,7 +143,7 @@ Audit audit_packages(std::vector<LockedPackage> packages, std::vector<Finding> l
     }
   }
   std::ranges::move(linkage, std::back_inserter(audit.findings));
-  apply_waivers(situation.waivers, audit.findings);
+  apply_waivers(target.waivers, audit.findings);
   std::ranges::stable_sort(audit.findings, {}, &Finding::severity);
   return audit;
 }

@@ -3,13 +3,15 @@
 #include <optional>
 #include <vector>
 
+#include "model/finding.hpp"
 #include "model/lock.hpp"
-#include "model/outcome.hpp"
+#include "model/support.hpp"
 
 namespace stackpin {
 
-/// Where a set of packages is to run. What is not given is not judged.
-struct Situation {
+/// The hardware and the system on which a set of packages is to run. What is not given is not
+/// judged.
+struct AuditTarget {
   std::vector<Gpu> gpus;
   std::optional<std::string> driver;
   std::optional<Version> glibc;
@@ -26,7 +28,7 @@ struct Situation {
   PackageVersions conda;
 
   /// A lock's target, and its glibc where that is known rather than assumed.
-  static Situation of(const Lock& lock);
+  static AuditTarget of(const Lock& lock);
 
   /// Also sets the libstdc++ that usually comes with it.
   void assume_glibc(const Version& version);
@@ -42,9 +44,9 @@ struct Audit {
   [[nodiscard]] std::vector<Finding> errors() const;
 };
 
-/// A pure function of facts and situation. Packages without facts are judged by name and version
-/// alone. `linkage` is what check_linkage() found, which does not depend on the situation.
+/// A pure function of facts and target. Packages without facts are judged by name and version
+/// alone. `linkage` is what check_linkage() found, which does not depend on the target.
 Audit audit_packages(std::vector<LockedPackage> packages, std::vector<Finding> linkage,
-                     const Situation& situation);
+                     const AuditTarget& target);
 
 }  // namespace stackpin

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "binary/package_facts.hpp"
-#include "model/outcome.hpp"
+#include "model/finding.hpp"
 
 namespace stackpin {
 

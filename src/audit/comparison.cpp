@@ -29,8 +29,8 @@ class Comparer {
 
   LockDiff compare(const Lock& before, const Lock& after) {
     LockDiff diff = {totals_of(before), totals_of(after), compare_pins(before, after)};
-    const std::vector<Reach>& old = reaches_of(before);
-    const std::vector<Reach>& now = reaches_of(after);
+    const std::vector<LockSupport>& old = reaches_of(before);
+    const std::vector<LockSupport>& now = reaches_of(after);
     for (std::size_t i = 0; i < m_architectures.size(); ++i) {
       if (old[i].support != now[i].support) {
         const bool was_unread = diff.before.exists && !diff.before.has_facts;
@@ -63,21 +63,21 @@ class Comparer {
   }
 
   /// Many cells of a matrix have the same wheels.
-  const std::vector<Reach>& reaches_of(const Lock& lock) {
+  const std::vector<LockSupport>& reaches_of(const Lock& lock) {
     std::string wheels = lock.has_facts() ? "with facts " : "";
     for (const LockedPackage& package : lock.packages) {
       wheels += package.sha256;
     }
-    std::vector<Reach>& reaches = m_reaches[wheels];
+    std::vector<LockSupport>& reaches = m_support[wheels];
     while (reaches.size() < m_architectures.size()) {
-      reaches.push_back(reach_of(lock, m_architectures[reaches.size()].gpu));
+      reaches.push_back(support_of(lock, m_architectures[reaches.size()].gpu));
     }
     return reaches;
   }
 
   std::vector<Gpu> m_gpus;
   std::vector<Architecture> m_architectures;
-  std::map<std::string, std::vector<Reach>> m_reaches;
+  std::map<std::string, std::vector<LockSupport>> m_support;
 };
 
 /// The lock of each platform of a cell. Empty where the file has no such cell.

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "hardware/target.hpp"
-#include "model/outcome.hpp"
+#include "model/support.hpp"
 #include "model/wheel_facts.hpp"
 
 namespace stackpin {

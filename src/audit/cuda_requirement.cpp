@@ -47,13 +47,13 @@ std::string cuda_requirement_of(const Lock& lock) {
   return is_true(variables["NVIDIA_DISABLE_REQUIRE"]) ? "" : variables["NVIDIA_REQUIRE_CUDA"];
 }
 
-void check_cuda_requirement(const Situation& situation, std::vector<Finding>& findings) {
+void check_cuda_requirement(const AuditTarget& target, std::vector<Finding>& findings) {
   // A space means "or", and a comma "and".
-  const Strings choices = split_words(situation.cuda_requirement);
-  if (choices.empty() || !situation.driver) {
+  const Strings choices = split_words(target.cuda_requirement);
+  if (choices.empty() || !target.driver) {
     return;
   }
-  const unsigned branch = driver_branch(*situation.driver);
+  const unsigned branch = driver_branch(*target.driver);
   const Version cuda = cuda_of_driver(branch);
   Strings brands;
   for (const std::string& choice : choices) {

@@ -10,6 +10,6 @@ namespace stackpin {
 /// What the lock's image will ask of a host. Empty for nothing.
 std::string cuda_requirement_of(const Lock& lock);
 
-void check_cuda_requirement(const Situation& situation, std::vector<Finding>& findings);
+void check_cuda_requirement(const AuditTarget& target, std::vector<Finding>& findings);
 
 }  // namespace stackpin

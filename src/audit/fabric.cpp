@@ -43,10 +43,10 @@ std::optional<Version> newest_nccl_for(const Version& plugin) {
 class FabricCheck {
  public:
   FabricCheck(const FabricPlugin& plugin, const std::vector<LockedPackage>& packages,
-              const Situation& situation, std::vector<Finding>& findings)
+              const AuditTarget& target, std::vector<Finding>& findings)
       : m_plugin(plugin),
         m_packages(packages),
-        m_situation(situation),
+        m_target(target),
         m_findings(findings),
         m_title(plugin.version ? fmt::format("{} {}", plugin_name, plugin.version->str())
                                : plugin_name) {}
@@ -58,8 +58,8 @@ class FabricCheck {
     for (const auto& [soname, versions] : m_plugin.needs) {
       check_need(soname);
     }
-    check_runtime("GLIBC_", m_situation.glibc);
-    check_runtime("GLIBCXX_", m_situation.glibcxx);
+    check_runtime("GLIBC_", m_target.glibc);
+    check_runtime("GLIBCXX_", m_target.glibcxx);
   }
 
  private:
@@ -113,8 +113,8 @@ class FabricCheck {
   }
 
   void check_libfabric() {
-    const auto found = m_situation.conda.find("libfabric");
-    const std::string version = found != m_situation.conda.end() ? found->second : "";
+    const auto found = m_target.conda.find("libfabric");
+    const std::string version = found != m_target.conda.end() ? found->second : "";
     constexpr const char* loosen = "loosen the pin of libfabric under `conda`";
     if (const Version oldest = limit("oldest_libfabric");
         !brings_libfabric(m_plugin) && version_of(version) < oldest) {
@@ -176,18 +176,18 @@ class FabricCheck {
 
   const FabricPlugin& m_plugin;
   const std::vector<LockedPackage>& m_packages;
-  const Situation& m_situation;
+  const AuditTarget& m_target;
   std::vector<Finding>& m_findings;
   std::string m_title;
 };
 
 }  // namespace
 
-void check_fabric(const std::vector<LockedPackage>& packages, const Situation& situation,
+void check_fabric(const std::vector<LockedPackage>& packages, const AuditTarget& target,
                   std::vector<Finding>& findings) {
-  if (situation.fabric_plugin) {
-    FabricCheck(*situation.fabric_plugin, packages, situation, findings).run();
-  } else if (situation.has_fabric) {
+  if (target.fabric_plugin) {
+    FabricCheck(*target.fabric_plugin, packages, target, findings).run();
+  } else if (target.has_fabric) {
     findings.push_back({"unknown", Severity::warning, plugin_name,
                         "the fabric's plug-in has not been read", "run `stackpin lock`"});
   }

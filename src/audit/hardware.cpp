@@ -20,13 +20,13 @@ std::vector<Gpu> common_gpus() {
 }
 
 /// A driver that does not know a GPU. In a mixed fleet, the oldest driver is on the older GPUs.
-void check_driver_knows_gpus(const Situation& situation, unsigned driver,
+void check_driver_knows_gpus(const AuditTarget& target, unsigned driver,
                              std::vector<Finding>& findings) {
   const auto is_too_new = [&](const Gpu& gpu) {
     return drivers_for_gpu(gpu.capability).first > driver;
   };
-  const bool fits_none = std::ranges::all_of(situation.gpus, is_too_new);
-  for (const Gpu& gpu : situation.gpus) {
+  const bool fits_none = std::ranges::all_of(target.gpus, is_too_new);
+  for (const Gpu& gpu : target.gpus) {
     const DriverRange range = drivers_for_gpu(gpu.capability);
     if (is_too_new(gpu)) {
       findings.push_back(
@@ -81,27 +81,27 @@ void check_for_cpu_builds(const std::vector<LockedPackage>& packages,
 }
 
 /// The branch to judge with, or 0 for any. A GPU that was named has a driver that knows it.
-unsigned driver_on(const Gpu& gpu, const Situation& situation) {
-  if (!situation.driver || gpu.is_amd()) {
+unsigned driver_on(const Gpu& gpu, const AuditTarget& target) {
+  if (!target.driver || gpu.is_amd()) {
     return 0;
   }
-  return std::max(driver_branch(*situation.driver),
-                  situation.gpus.empty() ? 0 : drivers_for_gpu(gpu.capability).first);
+  return std::max(driver_branch(*target.driver),
+                  target.gpus.empty() ? 0 : drivers_for_gpu(gpu.capability).first);
 }
 
 /// Adds a package's row and findings. Gives the driver that it needs, or nothing if none will do.
-std::optional<unsigned> audit_package(const LockedPackage& package, const Situation& situation,
+std::optional<unsigned> audit_package(const LockedPackage& package, const AuditTarget& target,
                                       Audit& audit) {
   std::vector<PackageSupport> columns;
   columns.reserve(audit.grid.gpus.size());
   for (const Gpu& gpu : audit.grid.gpus) {
-    columns.push_back(judge_package(package, gpu, driver_on(gpu, situation)));
+    columns.push_back(judge_package(package, gpu, driver_on(gpu, target)));
   }
   if (may_have_kernels(package)) {
     Grid::Row& row = audit.grid.rows.emplace_back(Grid::Row{package.name, package.version});
     std::ranges::transform(columns, std::back_inserter(row.cells), &PackageSupport::support);
   }
-  if (situation.gpus.empty()) {
+  if (target.gpus.empty()) {
     // Nobody asked for these GPUs, so judge by the one that suits the package best.
     columns = {std::ranges::min(columns, {}, [](const PackageSupport& c) {
       return std::tuple(!c.oldest_driver, c.oldest_driver);
@@ -118,25 +118,25 @@ std::optional<unsigned> audit_package(const LockedPackage& package, const Situat
 
 }  // namespace
 
-Audit audit_hardware(const std::vector<LockedPackage>& packages, const Situation& situation) {
-  Audit audit = {.grid = {situation.gpus.empty() ? common_gpus() : situation.gpus}};
-  if (situation.driver) {
-    check_driver_knows_gpus(situation, driver_branch(*situation.driver), audit.findings);
+Audit audit_hardware(const std::vector<LockedPackage>& packages, const AuditTarget& target) {
+  Audit audit = {.grid = {target.gpus.empty() ? common_gpus() : target.gpus}};
+  if (target.driver) {
+    check_driver_knows_gpus(target, driver_branch(*target.driver), audit.findings);
   }
   bool some_driver_works = true;
   unsigned oldest = 0;
   for (const LockedPackage& package : packages) {
     if (package.facts && (!package.facts->gpu.empty() || !package.facts->unreadable.empty())) {
-      const auto needed = audit_package(package, situation, audit);
+      const auto needed = audit_package(package, target, audit);
       some_driver_works &= needed.has_value();
       oldest = std::max(oldest, needed.value_or(0));
     }
   }
-  if (!situation.gpus.empty() && (situation.is_whole_environment || audit.grid.rows.empty())) {
+  if (!target.gpus.empty() && (target.is_whole_environment || audit.grid.rows.empty())) {
     check_for_cpu_builds(packages, audit.findings);
   }
   if (!audit.grid.rows.empty()) {
-    for (const Gpu& gpu : situation.gpus) {
+    for (const Gpu& gpu : target.gpus) {
       oldest = std::max(oldest, drivers_for_gpu(gpu.capability).first);
     }
   }

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "binary/package_facts.hpp"
+#include "model/finding.hpp"
 #include "model/lock.hpp"
-#include "model/outcome.hpp"
 
 namespace stackpin {
 

@@ -5,6 +5,7 @@
 
 #include "audit/coverage.hpp"
 #include "model/lock.hpp"
+#include "model/support.hpp"
 
 namespace stackpin {
 

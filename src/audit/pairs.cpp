@@ -23,23 +23,23 @@ std::string fill_in(const std::string& pattern, const Version& version) {
 }
 
 bool applies(const Rules::Pair& rule, const std::vector<LockedPackage>& packages,
-             const Situation& situation) {
+             const AuditTarget& target) {
   const auto is_named_gpu = [&](const Gpu& gpu) {
     return std::ranges::find(rule.gpus, gpu.capability.part(0)) != rule.gpus.end();
   };
   return std::ranges::any_of(packages,
                              [&](const LockedPackage& p) { return matches(rule.with, p.name); }) &&
-         (rule.gpus.empty() || std::ranges::any_of(situation.gpus, is_named_gpu));
+         (rule.gpus.empty() || std::ranges::any_of(target.gpus, is_named_gpu));
 }
 
 void check_pair(const Rules::Pair& rule, const LockedPackage& package,
-                const std::vector<LockedPackage>& packages, const Situation& situation,
+                const std::vector<LockedPackage>& packages, const AuditTarget& target,
                 std::vector<Finding>& findings) {
   const std::string wanted = fill_in(rule.must_be, release_of(package.version));
   const auto other = std::ranges::find_if(
       packages, [&](const LockedPackage& p) { return matches(rule.other, p.name); });
   const bool is_absent = other == packages.end();
-  if (is_absent ? !rule.needed || !situation.is_whole_environment
+  if (is_absent ? !rule.needed || !target.is_whole_environment
                 : satisfies(other->version, wanted)) {
     return;
   }
@@ -68,15 +68,15 @@ void check_pair(const Rules::Pair& rule, const LockedPackage& package,
 
 }  // namespace
 
-void check_pairs(const std::vector<LockedPackage>& packages, const Situation& situation,
+void check_pairs(const std::vector<LockedPackage>& packages, const AuditTarget& target,
                  std::vector<Finding>& findings) {
   for (const Rules::Pair& rule : rules().pairs) {
-    if (!applies(rule, packages, situation)) {
+    if (!applies(rule, packages, target)) {
       continue;
     }
     for (const LockedPackage& package : packages) {
       if (matches(rule.package, package.name) && satisfies(package.version, rule.versions)) {
-        check_pair(rule, package, packages, situation, findings);
+        check_pair(rule, package, packages, target, findings);
       }
     }
   }

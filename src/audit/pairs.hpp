@@ -5,7 +5,7 @@
 namespace stackpin {
 
 /// Applies the rules on which versions go together. It needs only names and versions.
-void check_pairs(const std::vector<LockedPackage>& packages, const Situation& situation,
+void check_pairs(const std::vector<LockedPackage>& packages, const AuditTarget& target,
                  std::vector<Finding>& findings);
 
 }  // namespace stackpin

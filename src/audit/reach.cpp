@@ -50,16 +50,16 @@ std::vector<Architecture> architectures_of(std::vector<Gpu> gpus) {
   return architectures;
 }
 
-Reach reach_of(const Lock& lock, const Gpu& gpu) {
+LockSupport support_of(const Lock& lock, const Gpu& gpu) {
   if (!lock.has_facts()) {
     return {lock.packages.empty() ? Support::none : Support::unknown};
   }
-  Situation situation = {.gpus = {gpu}};
+  AuditTarget target = {.gpus = {gpu}};
   // A GPU that NVIDIA has dropped gets no driver after its last.
   if (const auto last = gpu.is_amd() ? std::nullopt : drivers_for_gpu(gpu.capability).last) {
-    situation.driver = std::to_string(*last);
+    target.driver = std::to_string(*last);
   }
-  const Audit audit = audit_hardware(lock.packages, situation);
+  const Audit audit = audit_hardware(lock.packages, target);
   std::map<Support, Strings> packages;
   for (const Grid::Row& row : audit.grid.rows) {
     if (!matches_any(rules().optional_packages, row.package)) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/lock.hpp"
+#include "model/support.hpp"
 
 namespace stackpin {
 
@@ -18,12 +19,12 @@ struct Architecture {
 std::vector<Architecture> architectures_of(std::vector<Gpu> gpus);
 
 /// How a whole lock runs on one GPU, with the driver that suits it best.
-struct Reach {
+struct LockSupport {
   Support support = Support::none;
   /// Those that are no better than that. Empty for `native`.
   Strings packages;
 };
 
-Reach reach_of(const Lock& lock, const Gpu& gpu);
+LockSupport support_of(const Lock& lock, const Gpu& gpu);
 
 }  // namespace stackpin

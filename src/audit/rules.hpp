@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/outcome.hpp"
+#include "model/finding.hpp"
 #include "util/text.hpp"
 #include "util/version.hpp"
 

@@ -32,26 +32,26 @@ std::optional<Strings> framework_at(const std::string& path) {
   return is_framework ? std::optional(parts) : std::nullopt;
 }
 
-Interest interest_in(const std::string& path) {
+Keep what_to_keep(const std::string& path) {
   const std::string name = fs::path(path).filename();
   if (name == "libc.so.6" || name.starts_with("libc-2.") ||
       (name.starts_with("libstdc++.so.6") && !name.ends_with(".py"))) {
-    return Interest::library;
+    return Keep::library;
   }
   if (path == dpkg_status || name == "patchlevel.h" || path.starts_with("/etc/ld.so.conf")) {
-    return Interest::content;
+    return Keep::content;
   }
   const bool is_marker = path.ends_with("/asyncio/__init__.py") ||
                          path.ends_with("/pip/__init__.py") || name == "pyvenv.cfg" ||
                          framework_at(path);
-  return is_marker || is_library_name(name) || name.starts_with("python3") ? Interest::name
-                                                                           : Interest::none;
+  return is_marker || is_library_name(name) || name.starts_with("python3") ? Keep::name
+                                                                           : Keep::none;
 }
 
 class BaseReader {
  public:
   BaseReader(const Base& base, const Cache& cache)
-      : m_base(base), m_files(RootFiles::of(base.layers, interest_in, cache)) {}
+      : m_base(base), m_files(RootFiles::of(base.layers, what_to_keep, cache)) {}
 
   BaseContent read(const Version& python) {
     m_content.debian = parse_dpkg_status(text_of(dpkg_status));
@@ -215,7 +215,7 @@ Folders read_folders(const Layer& layer, const Cache& cache) {
   } catch (const std::exception&) {
     // A damaged record is only a miss.
     Folders folders =
-        RootFiles::of({layer}, [](const std::string&) { return Interest::none; }, cache).folders();
+        RootFiles::of({layer}, [](const std::string&) { return Keep::none; }, cache).folders();
     cache.write_record(inputs, folders_to_json(folders).dump());
     return folders;
   }

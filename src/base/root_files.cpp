@@ -69,11 +69,11 @@ LayerChanges read_layer(const fs::path& file, const RootFiles::Chooser& choose,
       changes.added[path].target = entry.link;
     } else if (entry.type == TarEntry::Type::hardlink && changes.added.contains("/" + entry.link)) {
       changes.added[path] = changes.added["/" + entry.link];
-    } else if (const Interest interest = choose(path); interest != Interest::none) {
+    } else if (const Keep interest = choose(path); interest != Keep::none) {
       RootFiles::Node& node = changes.added[path];
-      if (interest == Interest::library && entry.type == TarEntry::Type::file) {
+      if (interest == Keep::library && entry.type == TarEntry::Type::file) {
         node.library = scanner.scan(path, content);
-      } else if (interest == Interest::content) {
+      } else if (interest == Keep::content) {
         check_size_in_memory(path, entry.size);
         content([&](std::string_view piece) { node.content += piece; });
       }

@@ -13,7 +13,7 @@
 namespace stackpin {
 
 /// What is to be kept of a file.
-enum class Interest : std::uint8_t { none, name, content, library };
+enum class Keep : std::uint8_t { none, name, content, library };
 
 /// Some of the files of an image, as its layers leave them, and all its links. Paths are absolute.
 class RootFiles {
@@ -26,7 +26,7 @@ class RootFiles {
   };
 
   using Nodes = std::map<std::string, Node>;
-  using Chooser = std::function<Interest(const std::string& path)>;
+  using Chooser = std::function<Keep(const std::string& path)>;
 
   /// `layers` are tar files, from the bottom up.
   RootFiles(const std::vector<fs::path>& layers, const Chooser& choose, const Cache& cache);

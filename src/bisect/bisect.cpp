@@ -18,16 +18,16 @@ using Clock = std::chrono::steady_clock;
 
 class Search {
  public:
-  Search(const Mixer& mixer, Testbed& testbed, BisectJournal& journal, const TrialOptions& options,
-         Bisection& result, Timings& timings)
-      : m_mixer(mixer),
+  Search(const IntermediateLocks& between, Testbed& testbed, BisectJournal& journal,
+         const TrialOptions& options, Bisection& result, Timings& timings)
+      : m_between(between),
         m_testbed(testbed),
         m_journal(journal),
         m_options(options),
         m_result(result),
         m_timings(timings),
-        m_good(mixer.whole(Side::good)),
-        m_smallest(mixer.whole(Side::bad)) {}
+        m_good(between.whole(Side::good)),
+        m_smallest(between.whole(Side::bad)) {}
 
   void run(std::vector<Finding>& findings) {
     confirm(m_good, "GOOD", CheckStatus::pass);
@@ -42,7 +42,7 @@ class Search {
       findings.push_back({"bisect-inexact", Severity::warning, "",
                           "some smaller sets were skipped, so fewer changes may be enough"});
     }
-    const auto rest = mix(culprits, Side::good, m_mixer.changes());
+    const auto rest = mix(culprits, Side::good, m_between.changes());
     m_result.rest = rest ? try_set(*rest).status : CheckStatus::skip;
     m_result.culprits = compare_pins(m_good.lock, m_smallest.lock);
     m_result.failure = try_set(m_smallest).detail;
@@ -50,7 +50,7 @@ class Search {
   }
 
  private:
-  void confirm(const Mix& mix, const char* name, CheckStatus expected) {
+  void confirm(const IntermediateLock& mix, const char* name, CheckStatus expected) {
     const Trial trial = try_set(mix);
     if (trial.status == expected) {
       m_suspects = trial.failed_checks;
@@ -71,15 +71,15 @@ class Search {
   }
 
   /// Takes `part` from `side`, the rest of `current` from the other, and all else from GOOD.
-  std::optional<Mix> mix(const Names& part, Side side, const Names& current) {
+  std::optional<IntermediateLock> mix(const Names& part, Side side, const Names& current) {
     std::map<std::string, Side> fixed;
-    for (const std::string& change : m_mixer.changes()) {
+    for (const std::string& change : m_between.changes()) {
       if (part.contains(change) || !current.contains(change)) {
         fixed[change] = part.contains(change) ? side : Side::good;
       }
     }
     const PhaseTimer timer(m_timings, "resolve");
-    auto mixed = m_mixer.mix(fixed, side == Side::good ? Side::bad : Side::good);
+    auto mixed = m_between.mix(fixed, side == Side::good ? Side::bad : Side::good);
     if (!mixed && m_unresolved.insert(fixed).second) {
       m_result.unresolved = m_unresolved.size();
       say("skipping a set that does not resolve");
@@ -103,8 +103,8 @@ class Search {
   }
 
   /// Each set is run once, however it was arrived at.
-  Trial try_set(const Mix& mix) {
-    std::string identity = foundations_differ(mix.lock, m_good.lock) ? "bad" : "good";
+  Trial try_set(const IntermediateLock& mix) {
+    std::string identity = differ_beyond_wheels(mix.lock, m_good.lock) ? "bad" : "good";
     for (const LockedPackage& package : mix.lock.packages) {
       identity += package.sha256;
     }
@@ -135,15 +135,15 @@ class Search {
     return *trial;
   }
 
-  const Mixer& m_mixer;
+  const IntermediateLocks& m_between;
   Testbed& m_testbed;
   BisectJournal& m_journal;
   const TrialOptions& m_options;
   Bisection& m_result;
   Timings& m_timings;
-  Mix m_good;
+  IntermediateLock m_good;
   /// Of those that fail.
-  Mix m_smallest;
+  IntermediateLock m_smallest;
   Strings m_suspects;
   std::set<std::string> m_seen;
   std::set<std::map<std::string, Side>> m_unresolved;
@@ -175,7 +175,7 @@ bool is_more_than_wheels(const Lock& lock) {
 std::optional<std::string> choose_python(const Lock& good, const Lock& bad, TestbedChoice choice) {
   if (choice == TestbedChoice::image ||
       (choice == TestbedChoice::automatic &&
-       (foundations_differ(good, bad) || is_more_than_wheels(bad)))) {
+       (differ_beyond_wheels(good, bad) || is_more_than_wheels(bad)))) {
     return std::nullopt;
   }
   auto python = find_local_python(bad);
@@ -209,11 +209,11 @@ void bisect(Lock good, Lock bad, const BisectOptions& options, Bisection& result
   require_mixable(good, bad);
   const auto python = choose_python(good, bad, options.testbed);
   result.testbed = python ? "env" : "image";
-  if (python && foundations_differ(good, bad)) {
+  if (python && differ_beyond_wheels(good, bad)) {
     context.findings.push_back({"wheels-only", Severity::note, "",
                                 "the locks also differ in more than wheels, and that was not tried",
                                 "--in image tries it"});
-    take_foundation(good, bad);
+    take_all_but_wheels(good, bad);
     require_mixable(good, bad);
   }
   const Cache& cache = context.cache();
@@ -226,13 +226,13 @@ void bisect(Lock good, Lock bad, const BisectOptions& options, Bisection& result
   if (options.restart) {
     journal.clear();
   }
-  const Mixer mixer = [&] {
+  const IntermediateLocks between = [&] {
     const PhaseTimer timer(context.timings, "resolve");
-    return Mixer(good, bad, cache, context.findings);
+    return IntermediateLocks(good, bad, cache, context.findings);
   }();
   say(fmt::format("bisecting {} in {}", count_of(compare_pins(good, bad).size(), "change"),
                   python ? "environments of " + *python : "images"));
-  Search(mixer, *testbed, journal, options.trial, result, context.timings).run(context.findings);
+  Search(between, *testbed, journal, options.trial, result, context.timings).run(context.findings);
 }
 
 }  // namespace stackpin

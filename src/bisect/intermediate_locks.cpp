@@ -16,7 +16,7 @@ namespace {
 
 // No package's name has a space. These sort next to their package, and so are tried with it.
 constexpr const char* requirement_suffix = " as required";
-constexpr const char* foundation = " foundation";
+constexpr const char* base_change = " base";
 
 Side opposite(Side side) {
   return side == Side::good ? Side::bad : Side::good;
@@ -24,13 +24,13 @@ Side opposite(Side side) {
 
 std::vector<Finding> broken_pairs(const Lock& lock) {
   std::vector<Finding> findings;
-  check_pairs(lock.packages, Situation::of(lock), findings);
+  check_pairs(lock.packages, AuditTarget::of(lock), findings);
   std::erase_if(findings, [](const Finding& found) { return found.severity != Severity::error; });
   return findings;
 }
 
 template <typename AnyLock>
-auto foundation_of(AnyLock& lock) {
+auto all_but_wheels(AnyLock& lock) {
   return std::tie(lock.base, lock.system, lock.conda, lock.stack.base, lock.stack.system,
                   lock.stack.conda, lock.stack.image.env, lock.stack.copies, lock.fabric,
                   lock.stack.fabric, lock.stack.mpi);
@@ -38,15 +38,16 @@ auto foundation_of(AnyLock& lock) {
 
 }  // namespace
 
-bool foundations_differ(const Lock& one, const Lock& other) {
-  return foundation_of(one) != foundation_of(other);
+bool differ_beyond_wheels(const Lock& one, const Lock& other) {
+  return all_but_wheels(one) != all_but_wheels(other);
 }
 
-void take_foundation(Lock& lock, const Lock& from) {
-  foundation_of(lock) = foundation_of(from);
+void take_all_but_wheels(Lock& lock, const Lock& from) {
+  all_but_wheels(lock) = all_but_wheels(from);
 }
 
-Mixer::Mixer(Lock good, Lock bad, const Cache& cache, std::vector<Finding>& findings)
+IntermediateLocks::IntermediateLocks(Lock good, Lock bad, const Cache& cache,
+                                     std::vector<Finding>& findings)
     : m_good(std::move(good)), m_bad(std::move(bad)), m_folder(cache.scratch()) {
   for (const Lock* lock : {&m_good, &m_bad}) {
     for (const LockedPackage& package : lock->packages) {
@@ -89,13 +90,13 @@ Mixer::Mixer(Lock good, Lock bad, const Cache& cache, std::vector<Finding>& find
       m_changes.insert(name + requirement_suffix);
     }
   }
-  if (foundations_differ(m_good, m_bad)) {
-    m_changes.insert(foundation);
+  if (differ_beyond_wheels(m_good, m_bad)) {
+    m_changes.insert(base_change);
   }
 }
 
 /// Every package of either lock.
-Mixer::Sides Mixer::all_from(Side side) const {
+IntermediateLocks::Sides IntermediateLocks::all_from(Side side) const {
   Sides sides;
   for (const Lock* lock : {&m_good, &m_bad}) {
     for (const LockedPackage& package : lock->packages) {
@@ -106,7 +107,7 @@ Mixer::Sides Mixer::all_from(Side side) const {
 }
 
 /// What both locks have, and what this one's stack asks for, with no versions.
-Mixer::Requirements Mixer::requirements_of(Side side) const {
+IntermediateLocks::Requirements IntermediateLocks::requirements_of(Side side) const {
   const Lock& lock = lock_of(side);
   Requirements requirements;
   for (const LockedPackage& package : lock.packages) {
@@ -125,8 +126,8 @@ Mixer::Requirements Mixer::requirements_of(Side side) const {
   return requirements;
 }
 
-std::optional<std::vector<LockedPackage>> Mixer::resolve(const Requirements& requirements,
-                                                         const Sides& fixed, Side preferred) const {
+std::optional<std::vector<LockedPackage>> IntermediateLocks::resolve(
+    const Requirements& requirements, const Sides& fixed, Side preferred) const {
   const TemporaryFolder links(m_folder.path());
   UvRequest request = {.interpreter = Interpreter::of(m_bad),
                        .with_dependencies = m_follows_requirements,
@@ -170,7 +171,8 @@ std::optional<std::vector<LockedPackage>> Mixer::resolve(const Requirements& req
   return packages;
 }
 
-std::optional<Mix> Mixer::resolve_mix(const Sides& fixed, Side preferred) const {
+std::optional<IntermediateLock> IntermediateLocks::resolve_mix(const Sides& fixed,
+                                                               Side preferred) const {
   const auto side_of = [&](const std::string& change) {
     return fixed.contains(change) ? fixed.at(change) : preferred;
   };
@@ -182,7 +184,7 @@ std::optional<Mix> Mixer::resolve_mix(const Sides& fixed, Side preferred) const 
   if (!packages) {
     return std::nullopt;
   }
-  Mix mix = whole(m_changes.contains(foundation) ? side_of(foundation) : Side::bad);
+  IntermediateLock mix = whole(m_changes.contains(base_change) ? side_of(base_change) : Side::bad);
   mix.lock.packages = *packages;
   mix.changes = m_changes;
   std::erase_if(mix.changes, [&](const std::string& change) {
@@ -194,7 +196,8 @@ std::optional<Mix> Mixer::resolve_mix(const Sides& fixed, Side preferred) const 
   return mix;
 }
 
-std::optional<Mix> Mixer::mix(std::map<std::string, Side> fixed, Side preferred) const {
+std::optional<IntermediateLock> IntermediateLocks::mix(std::map<std::string, Side> fixed,
+                                                       Side preferred) const {
   while (auto mixed = resolve_mix(fixed, preferred)) {
     std::vector<Finding> broken = broken_pairs(mixed->lock);
     std::erase_if(broken,
@@ -218,8 +221,8 @@ std::optional<Mix> Mixer::mix(std::map<std::string, Side> fixed, Side preferred)
   return std::nullopt;
 }
 
-Mix Mixer::whole(Side side) const {
-  Mix mix = {lock_of(side), side == Side::bad ? m_changes : Names()};
+IntermediateLock IntermediateLocks::whole(Side side) const {
+  IntermediateLock mix = {lock_of(side), side == Side::bad ? m_changes : Names()};
   // Every step is judged by the same tests, on the same device.
   mix.lock.stack.tests = m_bad.stack.tests;
   mix.lock.stack.target = m_bad.stack.target;

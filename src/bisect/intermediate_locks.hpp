@@ -16,23 +16,23 @@ namespace stackpin {
 enum class Side : std::uint8_t { good, bad };
 
 /// A lock between a good one and a bad one.
-struct Mix {
+struct IntermediateLock {
   Lock lock;
-  /// Those of Mixer::changes() that it takes from the bad lock.
+  /// Those of IntermediateLocks::changes() that it takes from the bad lock.
   Names changes;
 };
 
 /// Whether two locks differ in what lies under and around their wheels.
-bool foundations_differ(const Lock& one, const Lock& other);
+bool differ_beyond_wheels(const Lock& one, const Lock& other);
 
-void take_foundation(Lock& lock, const Lock& from);
+void take_all_but_wheels(Lock& lock, const Lock& from);
 
 /// Makes the locks between two others. uv is shown the wheels of those two and no index, so what
 /// must move together does, and a dependency comes and goes with the package that needs it.
-class Mixer {
+class IntermediateLocks {
  public:
   /// The wheels of both must be in the cache.
-  Mixer(Lock good, Lock bad, const Cache& cache, std::vector<Finding>& findings);
+  IntermediateLocks(Lock good, Lock bad, const Cache& cache, std::vector<Finding>& findings);
 
   /// The name of each package that has another wheel, and an entry for each requirement that comes,
   /// goes or changes its extras. The base, with conda's and Debian's packages, is one more.
@@ -40,9 +40,10 @@ class Mixer {
 
   /// Takes each of `fixed` from its side, and the rest from `preferred` as far as requirements and
   /// the audit's pair rules allow. None if no such set exists.
-  [[nodiscard]] std::optional<Mix> mix(std::map<std::string, Side> fixed, Side preferred) const;
+  [[nodiscard]] std::optional<IntermediateLock> mix(std::map<std::string, Side> fixed,
+                                                    Side preferred) const;
 
-  [[nodiscard]] Mix whole(Side side) const;
+  [[nodiscard]] IntermediateLock whole(Side side) const;
 
  private:
   using Requirements = std::map<std::string, std::set<std::string>>;
@@ -53,7 +54,8 @@ class Mixer {
   [[nodiscard]] std::optional<std::vector<LockedPackage>> resolve(const Requirements& requirements,
                                                                   const Sides& fixed,
                                                                   Side preferred) const;
-  [[nodiscard]] std::optional<Mix> resolve_mix(const Sides& fixed, Side preferred) const;
+  [[nodiscard]] std::optional<IntermediateLock> resolve_mix(const Sides& fixed,
+                                                            Side preferred) const;
   [[nodiscard]] Sides all_from(Side side) const;
 
   Lock m_good;

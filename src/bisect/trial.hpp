@@ -7,6 +7,7 @@
 #include <string>
 
 #include "bisect/testbed.hpp"
+#include "model/check.hpp"
 #include "smoke/smoke_test.hpp"
 
 namespace stackpin {

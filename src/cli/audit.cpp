@@ -57,12 +57,12 @@ class AuditCommand : public Subcommand {
  private:
   static void judge(const AuditSubject& subject, Report& report) {
     const PhaseTimer timer(report.timings, "audit");
-    const Audit audit = audit_packages(subject.packages, subject.linkage, subject.situation);
+    const Audit audit = audit_packages(subject.packages, subject.linkage, subject.target);
     report.findings = audit.findings;
     report.grid = audit.grid;
     report.architectures = subject.architectures;
     report.packages = versions_of(subject.packages);
-    report.packages->merge(versions_of(subject.situation.installed));
+    report.packages->merge(versions_of(subject.target.installed));
     std::ranges::copy_if(subject.packages, std::back_inserter(report.wheels),
                          [](const LockedPackage& p) { return !p.sha256.empty(); });
     if (audit.oldest_driver) {
@@ -74,11 +74,11 @@ class AuditCommand : public Subcommand {
                           std::ranges::count(audit.findings, severity, &Finding::severity)),
                       name_of(severity));
     };
-    const Situation& situation = subject.situation;
+    const AuditTarget& target = subject.target;
     report.summary += fmt::format(
         "{}, {} {}; the code was read, not run\n", count(Severity::error), count(Severity::warning),
-        situation.gpus.empty() ? "with no GPU named (--gpu names one)"
-                               : "for " + Target{situation.gpus, situation.driver}.describe());
+        target.gpus.empty() ? "with no GPU named (--gpu names one)"
+                            : "for " + Target{target.gpus, target.driver}.describe());
   }
 
   std::string m_input;

@@ -1,4 +1,4 @@
-#include "export/export.hpp"
+#include "export/python_locks.hpp"
 
 #include <fmt/core.h>
 

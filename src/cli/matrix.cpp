@@ -16,7 +16,7 @@ constexpr std::size_t most_github_jobs = 256;
 /// none, and is thrown.
 std::optional<std::string> why_unworkable(const StackSource& source, Locker& locker,
                                           const Context& context) {
-  // A parent's stale lock is a slip to mend, not a fault of this cell.
+  // A parent's stale lock is a mistake to mend, not a fault of this cell.
   if (source.parent) {
     matching_lock(*source.parent);
   }
@@ -34,7 +34,7 @@ std::optional<std::string> why_unworkable(const StackSource& source, Locker& loc
   }
   for (const Lock& lock : whole->platforms) {
     const Audit audit = audit_packages(lock.packages, lock.audit.value_or(LockAudit()).findings,
-                                       Situation::of(lock));
+                                       AuditTarget::of(lock));
     if (const std::vector<Finding> errors = audit.errors(); !errors.empty()) {
       return errors[0].message;
     }

@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "cluster/expectation.hpp"
-#include "model/outcome.hpp"
+#include "model/check.hpp"
+#include "model/finding.hpp"
 #include "util/text.hpp"
 
 namespace stackpin::cluster {

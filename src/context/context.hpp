@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/outcome.hpp"
+#include "model/finding.hpp"
 #include "store/cache.hpp"
 #include "util/timings.hpp"
 

@@ -26,7 +26,7 @@ std::pair<std::size_t, std::size_t> parse_shard(const std::string& text) {
   return {number, count};
 }
 
-/// A filter that no cell could pass is a slip, even where another lets some through.
+/// A filter that no cell could pass is a typo, even where another lets some through.
 Setting parse_filter(const std::string& text, const std::vector<Cell>& cells) {
   const std::size_t equals = text.find('=');
   Setting filter = equals == std::string::npos

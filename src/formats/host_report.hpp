@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "hardware/target.hpp"
-#include "model/outcome.hpp"
+#include "model/check.hpp"
+#include "model/finding.hpp"
 #include "util/file.hpp"
 #include "util/timings.hpp"
 

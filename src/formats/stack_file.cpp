@@ -76,7 +76,7 @@ class StackReader : TomlReader {
     Stack& stack = definition.stack;
     stack.name = value(required("name", "\"my-stack\""), parse_stack_name);
     std::optional<StackDefinition> parent = read_parent(stack);
-    read_foundation(stack, parent ? &parent->stack : nullptr);
+    read_base_settings(stack, parent ? &parent->stack : nullptr);
     read_packages(stack);
     read_settings(stack);
     if (const toml::node* node = root().get("test_env")) {
@@ -131,7 +131,7 @@ class StackReader : TomlReader {
   }
 
   /// What all the layers depend on, and so a parent settles.
-  void read_foundation(Stack& stack, const Stack* parent) const {
+  void read_base_settings(Stack& stack, const Stack* parent) const {
     const auto refuse_change = [&](const char* key, bool differs) {
       if (root().contains(key) && differs) {
         fail(*root().get(key), fmt::format("`{}` comes from the parent, {}", key, stack.extends),

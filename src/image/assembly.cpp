@@ -40,10 +40,10 @@ fs::path find_probe(const Stack& stack, std::vector<Finding>& findings) {
   return {};
 }
 
-class Assembly {
+class ImageAssembler {
  public:
-  Assembly(const Lock& lock, std::vector<LockedPackage> wheels, const BuildOptions& options,
-           const Context& context)
+  ImageAssembler(const Lock& lock, std::vector<LockedPackage> wheels, const BuildOptions& options,
+                 const Context& context)
       : m_lock(lock),
         m_options(options),
         m_context(context),
@@ -60,11 +60,11 @@ class Assembly {
     const Lock wheels = m_installed;
     const bool waits_for_base =
         m_options.base_only || m_options.base || m_options.frozen || is_unpinned();
-    m_foundation = std::async(waits_for_base ? std::launch::deferred : std::launch::async,
-                              [this] { make_foundation(); });
+    m_base_ready = std::async(waits_for_base ? std::launch::deferred : std::launch::async,
+                              [this] { prepare_base(); });
     try {
       if (waits_for_base) {
-        m_foundation.get();
+        m_base_ready.get();
       }
       if (m_options.base_only) {
         return make_image(m_base, {},
@@ -72,7 +72,7 @@ class Assembly {
       }
       make_layers(wheels);
     } catch (...) {
-      m_foundation.wait();
+      m_base_ready.wait();
       throw;
     }
     if (is_on_another_base()) {
@@ -110,7 +110,7 @@ class Assembly {
     return m_installed.stack.base != m_lock.stack.base || is_unpinned();
   }
 
-  void make_foundation() {
+  void prepare_base() {
     m_base = fetch_base(m_installed, m_options.frozen, m_context);
     if (m_options.base_only) {
       return;
@@ -161,7 +161,7 @@ class Assembly {
     Progress progress("building layers", total_size(wheels));
     for (const std::size_t i : to_build) {
       m_pipeline.add(m_groups[i], [&, i](std::size_t rank) {
-        m_pipeline.processors().pass(rank, [&] {
+        m_pipeline.processors().run(rank, [&] {
           m_wheel_layers[i] =
               build_wheel_layer(m_groups[i], m_place, m_options.compression, m_cache, progress);
         });
@@ -169,7 +169,7 @@ class Assembly {
       });
     }
     m_pipeline.add({}, [&](std::size_t) {
-      m_foundation.get();
+      m_base_ready.get();
       // With nothing to overlap, the end of the push may find that none is needed.
       for (const Layer& layer :
            m_options.on_layer && !to_build.empty() ? m_base.layers : std::vector<Layer>()) {
@@ -194,8 +194,8 @@ class Assembly {
       std::erase_if(awaited,
                     [&](const LockedPackage& wheel) { return !arriving.contains(wheel.name); });
       m_pipeline.add(awaited, [&, i, group = groups[i],
-                               foundation = m_foundation](std::size_t rank) {
-        foundation.get();
+                               base_ready = m_base_ready](std::size_t rank) {
+        base_ready.get();
         const BytecodeBuilder builder(m_python.value(), m_place, m_options.compression, m_cache);
         if (auto layer = builder.recall(group)) {
           m_bytecode_layers[i] = *layer;
@@ -279,12 +279,12 @@ class Assembly {
   const Cache& m_cache;
   InstallPlace m_place;
 
-  /// These four, and the findings, belong to m_foundation until it is ready.
+  /// These four, and the findings, belong to m_base_ready until it is ready.
   Lock m_installed;
   Base m_base;
   std::vector<Layer> m_conda;
   std::optional<PythonRuntime> m_python;
-  std::shared_future<void> m_foundation;
+  std::shared_future<void> m_base_ready;
 
   std::vector<WheelGroup> m_groups;
   std::vector<WheelGroup> m_bytecode_groups;
@@ -299,7 +299,7 @@ class Assembly {
 
 Image assemble_image(const Lock& lock, std::vector<LockedPackage> wheels,
                      const BuildOptions& options, const Context& context) {
-  return Assembly(lock, std::move(wheels), options, context).run();
+  return ImageAssembler(lock, std::move(wheels), options, context).run();
 }
 
 }  // namespace stackpin

@@ -83,9 +83,9 @@ void check_runtimes_of_base(const Lock& lock, const Lock& installed,
                 lock_for_it);
   }
   report_what_is_new(
-      audit_packages(lock.packages, {}, Situation::of(lock)),
+      audit_packages(lock.packages, {}, AuditTarget::of(lock)),
       audit_packages(lock.packages, hidden_by_the_image(installed.base.value_or(BaseFacts())),
-                     Situation::of(installed)),
+                     AuditTarget::of(installed)),
       installed, findings);
 }
 
@@ -94,11 +94,11 @@ void check_linkage_on_base(const Lock& lock, const Lock& installed, const Contex
   if (!lock.audit) {
     return;
   }
-  const Situation situation = {.waivers = lock.stack.waivers};
+  const AuditTarget target = {.waivers = lock.stack.waivers};
   // Not the lock's own findings, which another release may have worded differently.
   report_what_is_new(
-      audit_packages({}, linkage_of(installed, SystemLibraries::of(lock), context), situation),
-      audit_packages({}, linkage_of(installed, SystemLibraries::of(installed), context), situation),
+      audit_packages({}, linkage_of(installed, SystemLibraries::of(lock), context), target),
+      audit_packages({}, linkage_of(installed, SystemLibraries::of(installed), context), target),
       installed, context.findings);
 }
 

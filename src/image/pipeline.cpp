@@ -20,8 +20,8 @@ void Pipeline::fetch(const WheelGroup& wheels, std::size_t rank, Progress& progr
       continue;
     }
     const auto get = [&, download] {
-      m_connections.pass(rank,
-                         [&] { download_file(*download, m_cache, m_downloads.network, progress); });
+      m_connections.run(rank,
+                        [&] { download_file(*download, m_cache, m_downloads.network, progress); });
       const std::scoped_lock lock(m_mutex);
       if (++m_arrived == m_downloads.files.size()) {
         m_fetch_timer.reset();

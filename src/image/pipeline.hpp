@@ -12,7 +12,7 @@
 namespace stackpin {
 
 /// Runs the steps of a build side by side, so that one layer downloads while another is spliced
-/// and a third is pushed. Each step has a thread, and gates hold them to the processors and
+/// and a third is pushed. Each step has a thread, and semaphores hold them to the processors and
 /// connections that there are. The first failure stops all that has not begun.
 class Pipeline {
  public:
@@ -27,15 +27,15 @@ class Pipeline {
 
   void run(const Lock& lock);
 
-  Gate& processors() { return m_processors; }
+  PrioritySemaphore& processors() { return m_processors; }
 
  private:
   void fetch(const WheelGroup& wheels, std::size_t rank, Progress& progress);
 
   const Cache& m_cache;
   Timings& m_timings;
-  Gate m_processors;
-  Gate m_connections;
+  PrioritySemaphore m_processors;
+  PrioritySemaphore m_connections;
   std::vector<std::pair<WheelGroup, Step>> m_steps;
   WheelDownloads m_downloads;
   std::mutex m_mutex;

@@ -14,11 +14,11 @@ namespace {
 
 using Node = RootFiles::Node;
 
-Interest interest_of_audit(const std::string& path) {
+Keep interest_of_audit(const std::string& path) {
   if (is_library_name(path)) {
-    return Interest::library;
+    return Keep::library;
   }
-  return is_package_record(path) || path == lock_path_in_image ? Interest::content : Interest::none;
+  return is_package_record(path) || path == lock_path_in_image ? Keep::content : Keep::none;
 }
 
 /// The length of the path up to and with "site-packages/", or 0.

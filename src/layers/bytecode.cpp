@@ -101,7 +101,7 @@ WheelGroup BytecodeBuilder::uncompiled(const WheelGroup& wheels) const {
 }
 
 /// The zip file is cached as a layer is.
-Layer BytecodeBuilder::compile(const LockedPackage& package, Gate& processors,
+Layer BytecodeBuilder::compile(const LockedPackage& package, PrioritySemaphore& processors,
                                std::size_t rank) const {
   if (auto known = recall_layer(m_cache, inputs_of("zip", {package}))) {
     stream_checked(*known, m_cache, [](std::string_view) {});
@@ -116,7 +116,7 @@ Layer BytecodeBuilder::compile(const LockedPackage& package, Gate& processors,
     for (std::size_t first = 0; first < batches.size(); first += 2 * processors.width()) {
       std::vector<Strings> compiled(std::min(2 * processors.width(), batches.size() - first));
       parallel_for(compiled.size(), processors.width(), [&](std::size_t i) {
-        processors.pass(rank, [&] {
+        processors.run(rank, [&] {
           compiled[i] = compile_batch(wheel, batches[first + i], m_place.site_packages, m_python);
         });
       });
@@ -129,7 +129,7 @@ Layer BytecodeBuilder::compile(const LockedPackage& package, Gate& processors,
       }
     }
   } catch (const Error& error) {
-    throw blame(package, error, m_cache);
+    throw wheel_error(package, error, m_cache);
   }
   zip.finish();
   const std::string hash = sha256_of_file(pending.path());
@@ -139,7 +139,8 @@ Layer BytecodeBuilder::compile(const LockedPackage& package, Gate& processors,
   return layer;
 }
 
-Layer BytecodeBuilder::build(const WheelGroup& wheels, Gate& processors, std::size_t rank) const {
+Layer BytecodeBuilder::build(const WheelGroup& wheels, PrioritySemaphore& processors,
+                             std::size_t rank) const {
   std::deque<ZipArchive> zips;
   FileTree tree;
   Strings names;
@@ -153,7 +154,7 @@ Layer BytecodeBuilder::build(const WheelGroup& wheels, Gate& processors, std::si
   }
   tree.restate_folders(m_place.folders);
   Layer layer;
-  processors.pass(rank, [&] {
+  processors.run(rank, [&] {
     LayerWriter writer(m_cache, m_compression);
     tree.write(writer, [](std::uint64_t) {}, [](const ZipArchive&, const Error&) {});
     layer = writer.finish("the bytecode of " + join(names, " "));

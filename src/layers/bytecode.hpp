@@ -24,11 +24,12 @@ class BytecodeBuilder {
   [[nodiscard]] WheelGroup uncompiled(const WheelGroup& wheels) const;
 
   /// Each run of the compiler passes `processors` at `rank`.
-  Layer build(const WheelGroup& wheels, Gate& processors, std::size_t rank) const;
+  Layer build(const WheelGroup& wheels, PrioritySemaphore& processors, std::size_t rank) const;
 
  private:
   [[nodiscard]] std::string inputs_of(const std::string& kind, const WheelGroup& wheels) const;
-  Layer compile(const LockedPackage& package, Gate& processors, std::size_t rank) const;
+  Layer compile(const LockedPackage& package, PrioritySemaphore& processors,
+                std::size_t rank) const;
 
   PythonRuntime& m_python;
   const InstallPlace& m_place;

@@ -81,7 +81,7 @@ Layer PythonRuntime::gather() const {
         const bool is_needed = path.starts_with(prefix + "/bin/python3") ||
                                is_needed_module(module_name(path)) ||
                                is_runtime_library(fs::path(path).filename());
-        return is_needed ? Interest::content : Interest::none;
+        return is_needed ? Keep::content : Keep::none;
       },
       m_cache);
 

@@ -30,7 +30,7 @@ std::string describe(const WheelGroup& wheels) {
 
 }  // namespace
 
-Error blame(const LockedPackage& wheel, const Error& error, const Cache& cache) {
+Error wheel_error(const LockedPackage& wheel, const Error& error, const Cache& cache) {
   if (error.status() != Exit::bad_input) {
     return error;
   }
@@ -57,7 +57,7 @@ Layer build_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
       owners[&wheel.zip()] = &package;
       install_wheel(wheel, place, tree);
     } catch (const Error& error) {
-      throw blame(package, error, cache);
+      throw wheel_error(package, error, cache);
     }
   }
   tree.restate_folders(place.folders);
@@ -65,7 +65,7 @@ Layer build_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
   tree.write(
       writer, [&](std::uint64_t bytes) { item.advance(bytes); },
       [&](const ZipArchive& zip, const Error& error) {
-        throw blame(*owners.at(&zip), error, cache);
+        throw wheel_error(*owners.at(&zip), error, cache);
       });
   item.set_done(total_size(wheels));
   Layer layer = writer.finish(describe(wheels));

@@ -19,6 +19,6 @@ Layer build_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
                         Compression compression, const Cache& cache, Progress& progress);
 
 /// Says which wheel an error is about, and whether the wheel or our copy of it is at fault.
-Error blame(const LockedPackage& wheel, const Error& error, const Cache& cache);
+Error wheel_error(const LockedPackage& wheel, const Error& error, const Cache& cache);
 
 }  // namespace stackpin

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/check.hpp"
 #include "model/lock_diff.hpp"
 
 namespace stackpin {

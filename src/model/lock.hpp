@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/outcome.hpp"
+#include "model/finding.hpp"
 #include "model/stack.hpp"
 #include "model/wheel_facts.hpp"
 #include "python/source.hpp"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/lock.hpp"
+#include "model/support.hpp"
 
 namespace stackpin {
 

@@ -119,7 +119,7 @@ Candidate choose_build(const fs::path& archive, const Lock& lock) {
 class CondaLibraries {
  public:
   CondaLibraries(const Lock& lock, const Cache& cache)
-      : m_files(RootFiles::of({fetch_conda_layer(lock, cache)}, interest_in, cache)) {}
+      : m_files(RootFiles::of({fetch_conda_layer(lock, cache)}, what_to_keep, cache)) {}
 
   [[nodiscard]] const RootFiles::Node* find(const std::string& soname) const {
     return m_files.find(fmt::format("{}/lib/{}", paths::conda, soname));
@@ -139,10 +139,10 @@ class CondaLibraries {
 
  private:
   /// ICU comes in by way of hwloc and libxml2, and is the one of them all that is C++.
-  static Interest interest_in(const std::string& path) {
+  static Keep what_to_keep(const std::string& path) {
     const std::string name = fs::path(path).filename();
     const bool is_wanted = conda_package_with(name) || name.starts_with("libicuuc.");
-    return is_library_name(name) && is_wanted ? Interest::content : Interest::none;
+    return is_library_name(name) && is_wanted ? Keep::content : Keep::none;
   }
 
   RootFiles m_files;

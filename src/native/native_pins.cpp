@@ -135,7 +135,7 @@ void pin_conda(Lock& lock, const Lock& kept, const NativeOptions& options) {
 
 Lock pin_native_dependencies(const Stack& stack, const Lock& previous, const Lock& to_keep,
                              const NativeOptions& options, const Context& context) {
-  const FoundationMemo memo(stack, to_keep, options.reuse_since, context);
+  const NativePinCache memo(stack, to_keep, options.reuse_since, context);
   const Lock& kept = memo.starting_point();
   const bool may_go_unread = !previous.base || previous.stack.base != stack.base;
   Lock lock = {.stack = stack};

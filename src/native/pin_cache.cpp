@@ -9,7 +9,7 @@
 namespace stackpin {
 namespace {
 
-std::uint64_t milliseconds_of(FoundationMemo::Time time) {
+std::uint64_t milliseconds_of(NativePinCache::Time time) {
   return static_cast<std::uint64_t>(
       std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count());
 }
@@ -27,7 +27,7 @@ std::string conda_key(const Stack& stack) {
 }
 
 /// A record is the time on one line, and then a lock.
-std::optional<Lock> recall(const std::string& key, FoundationMemo::Time since, const Cache& cache) {
+std::optional<Lock> recall(const std::string& key, NativePinCache::Time since, const Cache& cache) {
   const std::string record = cache.read_record(key).value_or("");
   const std::size_t end = record.find('\n');
   if (parse_unsigned(record.substr(0, end)).value_or(0) < milliseconds_of(since)) {
@@ -42,7 +42,7 @@ std::optional<Lock> recall(const std::string& key, FoundationMemo::Time since, c
 
 }  // namespace
 
-FoundationMemo::FoundationMemo(const Stack& stack, const Lock& kept, std::optional<Time> since,
+NativePinCache::NativePinCache(const Stack& stack, const Lock& kept, std::optional<Time> since,
                                const Context& context)
     : m_context(context), m_start(kept) {
   if (!since || !stack.bootstrap_suite() || !kept.system.empty() || !kept.conda.empty()) {
@@ -62,7 +62,7 @@ FoundationMemo::FoundationMemo(const Stack& stack, const Lock& kept, std::option
   }
 }
 
-void FoundationMemo::remember(const Lock& lock) const {
+void NativePinCache::remember(const Lock& lock) const {
   for (const std::string& key : m_missing) {
     m_context.cache().write_record(
         key, fmt::format("{}\n{}", milliseconds_of(std::chrono::system_clock::now()),

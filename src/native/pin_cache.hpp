@@ -10,12 +10,12 @@ namespace stackpin {
 
 /// apt and micromamba take seconds for each answer, and a matrix asks them the same thing many
 /// times. This keeps their answers in the cache, and offers them as pins to keep.
-class FoundationMemo {
+class NativePinCache {
  public:
   using Time = std::chrono::system_clock::time_point;
 
   /// Older answers are not used. With no time, it does nothing.
-  FoundationMemo(const Stack& stack, const Lock& kept, std::optional<Time> since,
+  NativePinCache(const Stack& stack, const Lock& kept, std::optional<Time> since,
                  const Context& context);
 
   /// `kept`, or where that pins no base, the answers that there are.

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/outcome.hpp"
+#include "model/check.hpp"
+#include "model/finding.hpp"
 #include "probe/children.hpp"
 
 namespace stackpin::probe {

@@ -26,7 +26,7 @@ Error garbled(const Repository& repository) {
 }  // namespace
 
 Pusher::Pusher(const ImageNames& names, const Cache& cache)
-    : m_cache(cache), m_gate(parallel_transfers) {
+    : m_cache(cache), m_connections(parallel_transfers) {
   std::map<std::string, Destination*> by_repository;
   for (const ImageReference& name : names) {
     Destination*& destination =
@@ -77,7 +77,7 @@ void Pusher::send(const Layer& layer, Destination& destination, Progress* progre
     }
   }
   Repository& repository = destination.repository;
-  m_gate.pass(0, [&] {
+  m_connections.run(0, [&] {
     if (!repository.has_blob("sha256:" + layer.digest) && !mount(layer, repository)) {
       upload(layer, repository, progress);
     }
@@ -98,7 +98,7 @@ void Pusher::send_parts(const ImageSet& set, Destination& destination) {
                 [&](const Layer& layer) { return destination.claimed.contains(layer.digest); });
   std::ranges::stable_sort(layers, std::greater(), &Layer::size);
   Progress progress("pushing", Image{.layers = layers}.size());
-  parallel_for(layers.size(), m_gate.width(),
+  parallel_for(layers.size(), m_connections.width(),
                [&](std::size_t i) { send(layers[i], destination, &progress); });
   for (const Image& image : set.images) {
     const std::string digest = digest_of(image.config);

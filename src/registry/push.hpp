@@ -42,7 +42,7 @@ class Pusher {
 
   const Cache& m_cache;
   std::deque<Destination> m_destinations;
-  Gate m_gate;
+  PrioritySemaphore m_connections;
   std::mutex m_mutex;
   std::atomic<std::uint64_t> m_bytes_sent = 0;
 };

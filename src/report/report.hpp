@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "model/check.hpp"
+#include "model/finding.hpp"
 #include "model/lock.hpp"
 #include "model/matrix.hpp"
-#include "model/outcome.hpp"
+#include "model/support.hpp"
 #include "util/error.hpp"
 #include "util/timings.hpp"
 

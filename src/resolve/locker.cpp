@@ -56,7 +56,7 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
   const Lock kept = inheritance.with_parent(pins_to_keep(before, options));
   Lock lock = pin_native_dependencies(
       stack, before, kept,
-      {options.upgrade_packages, options.leave_base_unread, options.reuse_answers_since}, context);
+      {options.upgrade_packages, options.leave_base_unread, options.reuse_pins_since}, context);
   inheritance.hold(lock, context);
   for (const std::string& package : options.upgrade_packages) {
     if (inheritance.held().versions.contains(normalize_name(package))) {
@@ -74,7 +74,7 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
                          .with_prereleases = stack.mode == Mode::nightly,
                          .refresh = options.upgrade || !options.upgrade_packages.empty(),
                          .as_of = as_of,
-                         .answers = options.uv_answers},
+                         .cache = options.resolutions},
                         options.builds_sources, context);
   if (options.no_audit) {
     lock.packages = candidates.resolve({}, {});
@@ -114,7 +114,7 @@ LockFile make_lock(const Stack& stack, const std::optional<LockFile>& previous,
       file.platforms.push_back(lock_platform(stack.for_platform(platform),
                                              own != nullptr ? *own : first, options, context));
     } catch (const Error& error) {
-      throw with_likely_slip(
+      throw with_typo_hint(
           stack.more_platforms.empty() ? error : error.at(std::string(platform.name)), stack);
     }
   }

@@ -25,8 +25,8 @@ struct LockOptions {
   /// A base image that is not pinned yet stays so.
   bool leave_base_unread = false;
   /// Takes the Debian and conda packages that a run since this time found for the same request.
-  std::optional<std::chrono::system_clock::time_point> reuse_answers_since;
-  std::shared_ptr<UvAnswers> uv_answers = std::make_shared<UvAnswers>();
+  std::optional<std::chrono::system_clock::time_point> reuse_pins_since;
+  std::shared_ptr<ResolutionCache> resolutions = std::make_shared<ResolutionCache>();
   /// Otherwise only the wheels of an index are taken.
   bool builds_sources = true;
   /// For a stack that extends another.

@@ -20,23 +20,23 @@ bool is_egg_record(std::string_view path) {
   return path.ends_with(".egg-info") || path.ends_with(".egg-info/PKG-INFO");
 }
 
-Interest interest_in(const std::string& path) {
+Keep what_to_keep(const std::string& path) {
   if (path.ends_with("/pyvenv.cfg")) {
-    return Interest::content;
+    return Keep::content;
   }
   if (!contains(path, "-packages/")) {
-    return contains(path, "/bin/") ? Interest::name : Interest::none;
+    return contains(path, "/bin/") ? Keep::name : Keep::none;
   }
   if (is_package_record(path) || is_egg_record(path)) {
-    return Interest::content;
+    return Keep::content;
   }
-  return is_library_name(path) ? Interest::library : Interest::name;
+  return is_library_name(path) ? Keep::library : Keep::name;
 }
 
 class EnvironmentReader {
  public:
   EnvironmentReader(const Base& base, Stack stack, const Cache& cache)
-      : m_stack(std::move(stack)), m_files(RootFiles::of(base.layers, interest_in, cache)) {
+      : m_stack(std::move(stack)), m_files(RootFiles::of(base.layers, what_to_keep, cache)) {
     find_python(variable_of(base, "PATH"));
     find_sites();
   }

@@ -30,7 +30,7 @@ class Search {
         m_previous(previous),
         m_candidates(candidates),
         m_findings(context.findings),
-        m_situation(Situation::of(lock)),
+        m_target(AuditTarget::of(lock)),
         m_scanner{context.cache(), context.timings,
                   [this](const std::vector<LockedPackage>& wheels) {
                     m_rounds_with_downloads.insert(m_round);
@@ -47,7 +47,7 @@ class Search {
   }
 
   WheelSet run() {
-    const std::vector<Finding> impossible = audit_packages({}, {}, m_situation).errors();
+    const std::vector<Finding> impossible = audit_packages({}, {}, m_target).errors();
     if (!impossible.empty()) {
       m_newest_errors = impossible;
     } else if (find_set()) {
@@ -68,7 +68,7 @@ class Search {
   [[nodiscard]] Audit audit() const {
     return audit_packages(m_wheels.packages,
                           m_wheels.audit ? m_wheels.audit->findings : std::vector<Finding>(),
-                          m_situation);
+                          m_target);
   }
 
   [[nodiscard]] bool is_exhausted() const {
@@ -246,7 +246,7 @@ class Search {
   const Lock& m_previous;
   Candidates& m_candidates;
   std::vector<Finding>& m_findings;
-  Situation m_situation;
+  AuditTarget m_target;
 
   Scanner m_scanner;
   std::set<std::string> m_asked_for;

@@ -50,7 +50,7 @@ std::string hint_for(const Requirement& requirement, std::string_view explanatio
 
 }  // namespace
 
-Error with_likely_slip(const Error& error, const Stack& stack) {
+Error with_typo_hint(const Error& error, const Stack& stack) {
   if (error.status() != Exit::no) {
     return error;
   }

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "model/outcome.hpp"
+#include "model/check.hpp"
+#include "model/finding.hpp"
 #include "smoke/contents.hpp"
 #include "smoke/subject.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "model/check.hpp"
 #include "smoke/session.hpp"
 
 namespace stackpin {

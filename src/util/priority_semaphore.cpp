@@ -2,7 +2,7 @@
 
 namespace stackpin {
 
-void Gate::pass(std::size_t rank, const std::function<void()>& work) {
+void PrioritySemaphore::run(std::size_t rank, const std::function<void()>& work) {
   {
     std::unique_lock lock(m_mutex);
     const auto place = m_waiting.insert(rank);
@@ -24,13 +24,13 @@ void Gate::pass(std::size_t rank, const std::function<void()>& work) {
   leave();
 }
 
-void Gate::leave() {
+void PrioritySemaphore::leave() {
   const std::scoped_lock lock(m_mutex);
   ++m_free;
   m_changed.notify_all();
 }
 
-void Gate::close(const std::exception_ptr& failure) {
+void PrioritySemaphore::close(const std::exception_ptr& failure) {
   const std::scoped_lock lock(m_mutex);
   m_failure = m_failure ? m_failure : failure;
   m_changed.notify_all();

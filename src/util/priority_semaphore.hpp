@@ -10,14 +10,14 @@
 namespace stackpin {
 
 /// Lets a few threads do some kind of work at once, the lowest rank first.
-class Gate {
+class PrioritySemaphore {
  public:
-  explicit Gate(std::size_t width) : m_width(width), m_free(width) {}
+  explicit PrioritySemaphore(std::size_t width) : m_width(width), m_free(width) {}
 
   [[nodiscard]] std::size_t width() const { return m_width; }
 
-  /// A failure of `work` closes the gate.
-  void pass(std::size_t rank, const std::function<void()>& work);
+  /// A failure of `work` closes it.
+  void run(std::size_t rank, const std::function<void()>& work);
 
   /// Makes those who wait, and those who come later, throw `failure`.
   void close(const std::exception_ptr& failure);

@@ -99,7 +99,7 @@ Command uv_command(Strings arguments, const IndexSettings& settings, const fs::p
   return command;
 }
 
-std::string question_of(const UvRequest& request, const IndexSettings& settings) {
+std::string request_key(const UvRequest& request, const IndexSettings& settings) {
   std::string text = fmt::format("{} {} {} {} {}{}\n{}", request.interpreter.python.str(),
                                  uv_platform(request.interpreter), request.with_dependencies,
                                  request.with_prereleases, request.as_of.value_or(""),
@@ -151,11 +151,11 @@ ProcessResult build_with_uv(const fs::path& project, const fs::path& output,
 }
 
 Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settings) {
-  if (request.answers) {
-    std::shared_ptr<const Resolution>& answer = (*request.answers)[question_of(request, settings)];
+  if (request.cache) {
+    std::shared_ptr<const Resolution>& answer = (*request.cache)[request_key(request, settings)];
     if (!answer) {
       UvRequest afresh = request;
-      afresh.answers.reset();
+      afresh.cache.reset();
       answer = std::make_shared<Resolution>(resolve_with_uv(afresh, settings));
     }
     return *answer;

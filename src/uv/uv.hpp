@@ -13,8 +13,8 @@ namespace stackpin {
 
 struct Resolution;
 
-/// What uv has answered in this run, by question.
-using UvAnswers = std::map<std::string, std::shared_ptr<const Resolution>>;
+/// The resolutions of this run, by request.
+using ResolutionCache = std::map<std::string, std::shared_ptr<const Resolution>>;
 
 struct UvRequest {
   Interpreter interpreter;
@@ -32,8 +32,8 @@ struct UvRequest {
   bool refresh = false;
   /// Ignores files uploaded after this RFC 3339 time, except those of exact pins.
   std::optional<std::string> as_of;
-  /// Where cells of a matrix share their answers. May be null.
-  std::shared_ptr<UvAnswers> answers;
+  /// Where cells of a matrix share their resolutions. May be null.
+  std::shared_ptr<ResolutionCache> cache;
 };
 
 struct ResolvedPackage {

@@ -89,7 +89,7 @@ class BinaryReader {
                   "give it back the name that it was published under");
     }
     return {.packages = summarize_all({package}),
-            .situation = {.is_whole_environment = false},
+            .target = {.is_whole_environment = false},
             .architectures = count_architectures(package)};
   }
 
@@ -103,10 +103,10 @@ class BinaryReader {
   static AuditSubject from_installed(const Installed& installed) {
     AuditSubject subject = {summarize_all(installed.packages),
                             check_linkage(installed.packages, installed.system),
-                            installed.lock ? Situation::of(*installed.lock) : Situation()};
+                            installed.lock ? AuditTarget::of(*installed.lock) : AuditTarget()};
     std::ranges::copy(installed.findings, std::back_inserter(subject.linkage));
-    subject.situation.glibc = installed.glibc;
-    subject.situation.glibcxx = installed.glibcxx;
+    subject.target.glibc = installed.glibc;
+    subject.target.glibcxx = installed.glibcxx;
     return subject;
   }
 

@@ -41,13 +41,13 @@ AuditSubject read_by_kind(const std::string& input, const AuditOptions& options,
 
 AuditSubject with_options(AuditSubject subject, const AuditOptions& options) {
   if (!options.gpus.empty()) {
-    subject.situation.gpus = options.gpus;
+    subject.target.gpus = options.gpus;
   }
   if (options.driver) {
-    subject.situation.driver = options.driver;
+    subject.target.driver = options.driver;
   }
   if (options.glibc) {
-    subject.situation.assume_glibc(*options.glibc);
+    subject.target.assume_glibc(*options.glibc);
   }
   return subject;
 }

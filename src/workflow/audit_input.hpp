@@ -7,6 +7,7 @@
 #include "audit/audit.hpp"
 #include "context/context.hpp"
 #include "formats/stack_source.hpp"
+#include "model/support.hpp"
 
 namespace stackpin {
 
@@ -30,7 +31,7 @@ struct AuditSubject {
   /// Each with its facts. Only wheels from an index have a file and a hash.
   std::vector<LockedPackage> packages;
   std::vector<Finding> linkage;
-  Situation situation;
+  AuditTarget target;
   /// For a lone wheel or library: how many images of each architecture each library has.
   std::optional<ArchitectureCounts> architectures;
 };

@@ -101,7 +101,7 @@ class PinReader {
               ? check_linkage(facts, system)
               : check_linkage_over(read_parent_image(lock, m_context).packages, facts, lock)};
     }
-    return {lock.packages, lock.audit.value_or(LockAudit()).findings, Situation::of(lock)};
+    return {lock.packages, lock.audit.value_or(LockAudit()).findings, AuditTarget::of(lock)};
   }
 
   /// What plain uv would install, with no regard for the hardware.

@@ -6,6 +6,7 @@
 #include "audit/audit.hpp"
 #include "context/context.hpp"
 #include "formats/host_report.hpp"
+#include "model/check.hpp"
 #include "model/lock_file.hpp"
 
 namespace stackpin {

@@ -8,13 +8,13 @@
 namespace stackpin {
 namespace {
 
-std::string question_key(const Stack& stack) {
-  return digest_of_settings(question_of(stack));
+std::string digest_of_inputs(const Stack& stack) {
+  return digest_of_settings(resolver_inputs(stack));
 }
 
 }  // namespace
 
-Stack question_of(Stack stack) {
+Stack resolver_inputs(Stack stack) {
   stack.name = stack.tag = "";
   stack.bytecode = false;
   stack.image = {};
@@ -42,11 +42,11 @@ bool PinnedNames::contains(const std::string& package) const {
 EarlierLocks::EarlierLocks(std::shared_ptr<LockStore> store) : m_store(std::move(store)) {
   const Strings gone = m_store->stale_cells();
   for (const auto& [cell, lock] : m_store->locks()) {
-    const std::string key = question_key(lock.stack);
-    m_by_question.try_emplace(key, &lock);
+    const std::string key = digest_of_inputs(lock.stack);
+    m_by_inputs.try_emplace(key, &lock);
     m_by_packages.try_emplace({lock.stack.python, lock.stack.packages}, &lock);
     if (std::ranges::binary_search(gone, cell) && m_nearest_gone.try_emplace(key, &lock).second) {
-      m_gone.emplace_back(question_of(lock.stack), &lock);
+      m_gone.emplace_back(resolver_inputs(lock.stack), &lock);
     }
     m_pinned.add(lock);
   }
@@ -56,23 +56,23 @@ std::optional<LockFile> EarlierLocks::former(const StackSource& source) {
   if (auto own = source.read_lock(); own || m_gone.empty()) {
     return own;
   }
-  const LockFile*& nearest = m_nearest_gone[question_key(source.stack)];
+  const LockFile*& nearest = m_nearest_gone[digest_of_inputs(source.stack)];
   if (nearest == nullptr) {
-    const Stack question = question_of(source.stack);
+    const Stack inputs = resolver_inputs(source.stack);
     nearest = std::ranges::min_element(m_gone, {}, [&](const auto& gone) {
-                return std::pair(gone.first.python != question.python,
-                                 describe_changes(gone.first, question).size());
+                return std::pair(gone.first.python != inputs.python,
+                                 describe_changes(gone.first, inputs).size());
               })->second;
   }
   return *nearest;
 }
 
 std::optional<LockFile> EarlierLocks::sibling(const StackSource& source) const {
-  if (m_by_question.empty()) {
+  if (m_by_inputs.empty()) {
     return std::nullopt;
   }
-  if (const auto same = m_by_question.find(question_key(source.stack));
-      same != m_by_question.end()) {
+  if (const auto same = m_by_inputs.find(digest_of_inputs(source.stack));
+      same != m_by_inputs.end()) {
     return *same->second;
   }
   const auto alike = m_by_packages.find({source.stack.python, source.stack.packages});

@@ -10,7 +10,7 @@
 namespace stackpin {
 
 /// The stack without what has no bearing on its pins.
-Stack question_of(Stack stack);
+Stack resolver_inputs(Stack stack);
 
 /// The packages that any platform of a lock pins.
 class PinnedNames {
@@ -44,11 +44,11 @@ class EarlierLocks {
   /// Owns the locks below.
   std::shared_ptr<LockStore> m_store;
   /// Each holds the first cell with that key.
-  std::map<std::string, const LockFile*> m_by_question;
+  std::map<std::string, const LockFile*> m_by_inputs;
   std::map<std::pair<Version, Strings>, const LockFile*> m_by_packages;
-  /// One for each question that the cells that are gone asked.
+  /// The cells that the stack file no longer has, one for each set of resolver inputs.
   std::vector<std::pair<Stack, const LockFile*>> m_gone;
-  /// The most similar of those, by the question.
+  /// The most similar of those, by the digest of a cell's resolver inputs.
   std::map<std::string, const LockFile*> m_nearest_gone;
   PinnedNames m_pinned;
 };

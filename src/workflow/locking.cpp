@@ -84,7 +84,7 @@ Locker::Solution Locker::solve(const StackSource& source, const std::optional<Lo
   LockOptions options = m_options;
   options.upgrade = options.upgrade || source.stack.mode != Mode::pinned;
   if (!source.cell.name.empty()) {
-    options.reuse_answers_since =
+    options.reuse_pins_since =
         options.upgrade || options.upgrade_system ? m_start : m_start - std::chrono::hours(1);
     PinnedNames own;
     if (previous) {
@@ -111,7 +111,7 @@ LockUpdate Locker::lock(const StackSource& source, const Context& context) {
   }
   const std::optional<LockFile> former = m_earlier->former(source);
   const std::optional<LockFile> previous = former ? former : m_earlier->sibling(source);
-  const SolutionKey key = {digest_of_settings(question_of(source.stack)),
+  const SolutionKey key = {digest_of_settings(resolver_inputs(source.stack)),
                            previous ? digest_of_content(*previous) : ""};
   if (!m_solutions.contains(key)) {
     m_solutions[key] = solve(source, previous, context);

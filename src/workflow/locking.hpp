@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "formats/stack_source.hpp"
-#include "model/outcome.hpp"
+#include "model/finding.hpp"
 #include "resolve/locker.hpp"
 #include "util/error.hpp"
 

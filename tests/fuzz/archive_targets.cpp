@@ -75,18 +75,18 @@ void record(const std::string& text) {
   refuse_unless(!rows.empty());
 }
 
-Interest interest_in(const std::string& path) {
+Keep what_to_keep(const std::string& path) {
   if (is_library_name(path)) {
-    return Interest::library;
+    return Keep::library;
   }
-  return path.ends_with("status") ? Interest::content : Interest::name;
+  return path.ends_with("status") ? Keep::content : Keep::name;
 }
 
 /// The layer lies on itself, so that its whiteouts have something to remove.
 void layer(const std::string& bytes) {
   static const Cache cache(sandbox() / "cache");
   const fs::path path = put("layer.tar", bytes);
-  const RootFiles files({path, path}, interest_in, cache);
+  const RootFiles files({path, path}, what_to_keep, cache);
   for (const auto& [name, node] : files.nodes()) {
     require(name.starts_with('/'));
     static_cast<void>(files.find(name));

@@ -106,7 +106,7 @@ void lock_file(const std::string& text) {
   });
   // The facts in a lock are text that only an audit reads.
   for (const auto& [name, lock] : locks) {
-    audit_packages(lock.first().packages, {}, Situation::of(lock.first()));
+    audit_packages(lock.first().packages, {}, AuditTarget::of(lock.first()));
   }
 }
 

@@ -327,7 +327,7 @@ TEST_CASE("a project's own range of Pythons is kept to") {
 
 TEST_CASE("a slip that only the resolver meets gets its own hint") {
   const auto hint_for = [](const std::string& requirement, const std::string& explanation) {
-    return with_likely_slip(Error(Exit::no, explanation, "as before"), {.packages = {requirement}})
+    return with_typo_hint(Error(Exit::no, explanation, "as before"), {.packages = {requirement}})
         .hint();
   };
   CHECK(contains(hint_for("fbgemm", "Because fbgemm was not found"), "'fbgemm-gpu'"));

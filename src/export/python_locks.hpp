@@ -18,8 +18,4 @@ std::string export_requirements(const Lock& lock, const fs::path& folder,
 /// PEP 751. It needs each file's address, so it asks the user's indexes.
 std::string export_pylock(const Lock& lock, const fs::path& folder);
 
-/// CycloneDX 1.6, with the Python, conda and Debian packages and the base. The same lock always
-/// gives the same bytes.
-std::string export_cyclonedx(const Lock& lock);
-
 }  // namespace stackpin
