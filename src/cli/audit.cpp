@@ -1,19 +1,12 @@
-#include <fmt/core.h>
 
-#include <algorithm>
 
+#include "workflow/audit.hpp"
 #include "cli/cells.hpp"
 #include "cli/command.hpp"
 #include "hardware/gpu_list.hpp"
-#include "workflow/audit_input.hpp"
 
 namespace stackpin {
 namespace {
-
-template <typename Parse>
-auto parse_if_given(const std::optional<std::string>& text, Parse parse) {
-  return text ? std::optional(parse(*text)) : std::nullopt;
-}
 
 class AuditCommand : public Subcommand {
  public:
@@ -43,44 +36,15 @@ class AuditCommand : public Subcommand {
     m_options.python = parse_if_given(m_python, parse_python);
     m_options.platform = parse_if_given(m_platform, Platform::parse);
 
-    if (!StackSource::is_named_by(m_input)) {
+    if (StackSource::is_named_by(m_input)) {
+      audit_cells(m_cells.open(m_input), m_options, report, context);
+    } else {
       m_cells.refuse(m_input);
-      judge(read_audit_input(m_input, m_options, context), report);
-      return;
+      audit_input(m_input, m_options, report, context);
     }
-    for_each_cell(m_cells.open(m_input), report, context,
-                  [&](const StackSource& source, Report& part, const Context& of_cell) {
-                    judge(read_audit_input(source, m_options, of_cell), part);
-                  });
   }
 
  private:
-  static void judge(const AuditSubject& subject, Report& report) {
-    const PhaseTimer timer(report.timings, "audit");
-    const Audit audit = audit_packages(subject.packages, subject.linkage, subject.target);
-    report.findings = audit.findings;
-    report.grid = audit.grid;
-    report.architectures = subject.architectures;
-    report.packages = versions_of(subject.packages);
-    report.packages->merge(versions_of(subject.target.installed));
-    std::ranges::copy_if(subject.packages, std::back_inserter(report.wheels),
-                         [](const LockedPackage& p) { return !p.sha256.empty(); });
-    if (audit.oldest_driver) {
-      report.values["oldest_driver"] = std::to_string(*audit.oldest_driver);
-      report.summary = fmt::format("oldest driver: {}\n", *audit.oldest_driver);
-    }
-    const auto count = [&](Severity severity) {
-      return count_of(static_cast<std::size_t>(
-                          std::ranges::count(audit.findings, severity, &Finding::severity)),
-                      name_of(severity));
-    };
-    const AuditTarget& target = subject.target;
-    report.summary += fmt::format(
-        "{}, {} {}; the code was read, not run\n", count(Severity::error), count(Severity::warning),
-        target.gpus.empty() ? "with no GPU named (--gpu names one)"
-                            : "for " + Target{target.gpus, target.driver}.describe());
-  }
-
   std::string m_input;
   CellOptions m_cells;
   Strings m_gpus;

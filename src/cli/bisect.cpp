@@ -1,13 +1,7 @@
 #include "bisect/bisect.hpp"
-
-#include <fmt/core.h>
-
-#include <algorithm>
-
+#include "bisect/arguments.hpp"
 #include "cli/command.hpp"
-#include "formats/stack_source.hpp"
-#include "report/diff.hpp"
-#include "workflow/lock_argument.hpp"
+#include "engine/engine.hpp"
 
 namespace stackpin {
 namespace {
@@ -33,30 +27,8 @@ class BisectCommand : public Subcommand {
   }
 
   void run(Report& report, const Context& context) override {
-    parse_options(context);
-    const Lock good = read_lock(m_good, report);
-    const Lock bad = read_lock(m_bad, report);
-    Bisection result;
-    try {
-      bisect(good, bad, m_options, result, context);
-    } catch (const Error& error) {
-      report.error = error;
-    }
-    report.json_members["bisection"] = format_bisection_json(result);
-    report.summary = report.error ? "" : format_bisection_text(result);
-  }
-
- private:
-  void parse_options(const Context& context) {
     static_cast<void>(Engine::candidates(context.engine));
-    // Only a stack file has these, and none from a git revision is read for them.
-    if (StackSource::is_named_by(m_bad) && !contains(m_bad, ":")) {
-      for (const StackSource& source : StackSource::open_cells(m_bad)) {
-        if (m_cell.empty() || source.cell.name.empty() || source.cell.name == m_cell) {
-          m_options.trial.variables = source.test_env;
-        }
-      }
-    }
+    m_options.trial.variables = test_variables_of(m_bad, m_cell);
     if (m_seconds > 0) {
       m_options.trial.time_limit = std::chrono::seconds(m_seconds);
     }
@@ -64,22 +36,12 @@ class BisectCommand : public Subcommand {
       throw Error(Exit::bad_input, "--only chooses among the smoke tests, which a command replaces",
                   "leave out one of them");
     }
+    const Lock good = read_lock_to_bisect(m_good, m_cell, report.findings);
+    const Lock bad = read_lock_to_bisect(m_bad, m_cell, report.findings);
+    bisect(good, bad, m_options, report.result.emplace<Bisection>(), context);
   }
 
-  /// That of this machine's platform, where there is a choice.
-  [[nodiscard]] Lock read_lock(const std::string& argument, Report& report) const {
-    const LockArgument locks = LockArgument::read(argument, report.findings);
-    locks.require_present();
-    if (m_cell.empty() && locks.cells.size() > 1) {
-      throw Error(Exit::bad_input,
-                  fmt::format("{} holds {}", argument, count_of(locks.cells.size(), "cell")),
-                  fmt::format("choose one, as in --cell {}", locks.cells.begin()->first));
-    }
-    const LockFile& lock = m_cell.empty() || locks.cells.contains("") ? locks.cells.begin()->second
-                                                                      : locks.cell(m_cell);
-    return lock.for_platform(lock.platforms.size() == 1 ? lock.stack.platform : native_platform);
-  }
-
+ private:
   std::string m_good;
   std::string m_bad;
 

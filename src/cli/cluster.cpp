@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/cluster_options.hpp"
-#include "cluster/submission.hpp"
+#include "cluster/run_job.hpp"
 #include "cluster/writers.hpp"
 #include "util/temporary.hpp"
 
@@ -15,31 +15,10 @@ using cluster::JobKind;
 // For the scheduler, and for pulling the image.
 constexpr std::size_t seconds_to_start = 900;
 
-std::string format_sweep(const cluster::CollectiveRun& run) {
-  std::vector<Strings> rows = {{"SIZE", "TIME (us)", "ALGORITHM (GB/s)", "BUS (GB/s)", "WRONG"}};
-  for (const cluster::Row& row : run.rows) {
-    rows.push_back({cluster::binary_size(row.bytes), fmt::format("{:9.1f}", row.seconds * 1e6),
-                    fmt::format("{:16.2f}", row.algorithm_bandwidth),
-                    fmt::format("{:10.2f}", row.bus_bandwidth),
-                    fmt::format("{:>5}", row.checked ? std::to_string(row.wrong) : "-")});
-  }
-  return run.rows.empty() ? "" : "\n" + format_table(rows);
-}
-
-void conclude(const cluster::Judgement& judgement, Report& report) {
-  const std::vector<Check>& checks = report.checks.emplace(judgement.verdict.checks);
+void report_judgement(const cluster::Judgement& judgement, ClusterResult& result, Report& report) {
+  report.checks = judgement.verdict.checks;
   report.findings = judgement.verdict.findings;
-  report.json_members["runs"] = judgement.runs_as_json();
-  for (const cluster::CollectiveRun& run : judgement.runs) {
-    report.summary += format_sweep(run);
-  }
-  const auto count = [&](CheckStatus status) {
-    return std::ranges::count(checks, status, &Check::status);
-  };
-  report.summary +=
-      fmt::format("the cluster {}: {} passed, {} failed, {} skipped\n",
-                  report.status() == Exit::yes ? "is OK" : "FAILED", count(CheckStatus::pass),
-                  count(CheckStatus::fail), count(CheckStatus::skip));
+  result.runs = judgement.runs;
 }
 
 class ClusterCommand : public Subcommand {
@@ -93,15 +72,14 @@ class ClusterCommand : public Subcommand {
     const cluster::Job job = read_job("");
     const std::string text = job.kind == JobKind::slurm ? cluster::format_slurm_script(job)
                                                         : cluster::format_manifests(job);
-    report.values["name"] = job.name;
-    if (const auto path = m_options.text("--output")) {
+    ClusterWriteResult& result = report.result.emplace<ClusterWriteResult>();
+    result.job_name = job.name;
+    const std::optional<std::string> path = m_options.text("--output");
+    if (path) {
       make_folders(fs::path(*path).parent_path());
       write_file(*path, text);
-      report.values["path"] = *path;
-      report.summary = fmt::format("wrote {}\n", *path);
-    } else {
-      report.document = report.values["content"] = text;
     }
+    result.document = {text, path.value_or("")};
   }
 
   void submit(Report& report) const {
@@ -110,26 +88,11 @@ class ClusterCommand : public Subcommand {
         m_options.number("--wait").value_or(job.timeout_seconds + seconds_to_start));
     const std::optional<std::string> folder = m_options.text("--logs");
     make_folders(folder.value_or(""));
-    report.values["name"] = job.name;
-
-    cluster::Submission submission(job, m_options.kubectl(), m_options.keep());
-    {
-      const PhaseTimer timer(report.timings, "job");
-      submission.create();
-      submission.wait(limit);
-    }
-    const PhaseTimer timer(report.timings, "logs");
-    const std::vector<cluster::Evidence> logs = submission.collect();
-    for (std::size_t i = 0; folder && i < logs.size(); ++i) {
-      write_file(fs::path(*folder) / logs[i].name, logs[i].text);
-    }
-    cluster::Expectation expected = job.expected;
-    if (job.kind == JobKind::probe) {
-      expected.nodes = std::max(expected.nodes.value_or(0), submission.wanted());
-    }
-    cluster::Judgement judgement = cluster::judge(logs, expected);
-    std::ranges::copy(submission.findings(), std::back_inserter(judgement.verdict.findings));
-    conclude(judgement, report);
+    ClusterResult& result = report.result.emplace<ClusterResult>();
+    result.job_name = job.name;
+    report_judgement(cluster::run_job(job, m_options.kubectl(), {limit, folder, m_options.keep()},
+                                      report.timings),
+                     result, report);
   }
 
   void judge(Report& report) const {
@@ -139,7 +102,9 @@ class ClusterCommand : public Subcommand {
                   "give logs or host reports, a folder of them, or - for standard input");
     }
     const cluster::Expectation expected = m_options.expectation();
-    conclude(cluster::judge(cluster::read_evidence(m_arguments), expected), report);
+    const cluster::Judgement judgement =
+        cluster::judge(cluster::read_evidence(m_arguments), expected);
+    report_judgement(judgement, report.result.emplace<ClusterResult>(), report);
   }
 
   std::string m_action;

@@ -73,6 +73,11 @@ class Options {
   Strings* m_remainder = nullptr;
 };
 
+template <typename Parse>
+auto parse_if_given(const std::optional<std::string>& text, Parse parse) {
+  return text ? std::optional(parse(*text)) : std::nullopt;
+}
+
 enum class OutputFormat : std::uint8_t { text, json, markdown };
 
 /// One command. run() fills in the report and prints nothing to stdout.
@@ -89,9 +94,6 @@ class Subcommand {
 
   /// What the command's own options ask for. --json goes before it.
   [[nodiscard]] virtual OutputFormat output_format() const { return OutputFormat::text; }
-
-  /// Takes the place of Report::summary in Markdown, unless it is empty.
-  [[nodiscard]] virtual std::string markdown() const { return {}; }
 };
 
 std::unique_ptr<Subcommand> make_init_command();

@@ -132,7 +132,7 @@ class CompletionsCommand : public Subcommand {
   }
 
   void run(Report& report, const Context& /*context*/) override {
-    std::string& text = report.values["content"];
+    std::string& text = report.result.emplace<CompletionsResult>().content;
     if (m_words.empty()) {
       const std::map<std::string, const char*> scripts = {
           {"bash", bash_script}, {"zsh", zsh_script}, {"fish", fish_script}};
@@ -143,7 +143,6 @@ class CompletionsCommand : public Subcommand {
         text += line == any_file || line.starts_with(m_words.back()) ? line + "\n" : "";
       }
     }
-    report.document = text;
   }
 
  private:

@@ -1,13 +1,6 @@
-#include "report/diff.hpp"
-
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "audit/comparison.hpp"
+#include "workflow/diff.hpp"
 #include "cli/command.hpp"
 #include "hardware/gpu_list.hpp"
-#include "workflow/lock_argument.hpp"
 
 namespace stackpin {
 namespace {
@@ -25,35 +18,11 @@ class DiffCommand : public Subcommand {
     options.repeatable("--gpu", "G", m_gpus, "Judge this GPU alone (default: all that are known)");
   }
 
-  void run(Report& report, const Context& /*context*/) override {
-    const Target chosen = {parse_all_gpus(m_gpus)};
-    const PhaseTimer timer(report.timings, "diff");
-    const LockArgument before = LockArgument::read(m_before, report.findings);
-    const LockArgument after = LockArgument::read(m_after, report.findings);
-    after.require_present();
-    // A misspelt path must not pass for a new lock, which can lose nothing.
-    if (fs::weakly_canonical(fs::absolute(before.path)) !=
-        fs::weakly_canonical(fs::absolute(after.path))) {
-      before.require_present();
-    }
-
-    if (m_fails_on_loss && before.cells.empty()) {
-      report.findings.push_back({"nothing-compared", Severity::warning, "",
-                                 m_before + " does not exist, so nothing can count as lost",
-                                 "if the stack was renamed, compare with its old name"});
-    }
-    const std::vector<Comparison> comparisons =
-        compare_locks(before.cells, after.cells, chosen.gpus);
-    std::ranges::move(
-        find_losses(comparisons, m_fails_on_loss ? Severity::error : Severity::warning),
-        std::back_inserter(report.findings));
-    report.json_members["comparisons"] = format_diff_json(comparisons);
-    report.summary = (report.findings.empty() ? "" : "\n") + format_diff_text(comparisons);
-    m_markdown = format_diff_markdown(comparisons);
+  void run(Report& report, const Context& context) override {
+    report.result = diff_locks(m_before, m_after, parse_all_gpus(m_gpus), m_fails_on_loss, context);
   }
 
   [[nodiscard]] OutputFormat output_format() const override { return m_format; }
-  [[nodiscard]] std::string markdown() const override { return m_markdown; }
 
  private:
   std::string m_before;
@@ -62,7 +31,6 @@ class DiffCommand : public Subcommand {
   bool m_fails_on_loss = false;
   Strings m_gpus;
   OutputFormat m_format = OutputFormat::text;
-  std::string m_markdown;
 };
 
 }  // namespace

@@ -1,11 +1,5 @@
-#include "export/dockerfile.hpp"
-
-#include <fmt/core.h>
-
+#include "workflow/dockerfile.hpp"
 #include "cli/command.hpp"
-#include "fetch/conda_files.hpp"
-#include "fetch/fetch.hpp"
-#include "sources/fetch_sources.hpp"
 #include "workflow/locking.hpp"
 
 namespace stackpin {
@@ -23,28 +17,9 @@ class DockerfileCommand : public Subcommand {
   }
 
   void run(Report& report, const Context& context) override {
-    const LockFile whole = current_lock(StackSource::open(m_stack), context);
-    Lock lock =
-        whole.for_platform(m_platform ? Platform::parse(*m_platform) : whole.stack.platform);
-    const fs::path folder = m_folder.value_or("dockerfiles/" + lock.stack.name);
-    const Cache& cache = context.cache();
-    // The Dockerfile installs from that folder alone if it is there, so it must keep up.
-    const bool with_wheels = m_with_wheels || fs::is_directory(folder / "wheels");
-    if (with_wheels) {
-      fetch_and_verify_wheels(lock, false, context);
-      fetch_conda_packages(lock, cache);
-    } else {
-      fetch_sources(lock, false, context);
-    }
-    write_build_context(lock, fetch_cluster_layer(lock, cache), cache, folder);
-    if (with_wheels) {
-      add_wheels_to_context(lock, cache, folder);
-    }
-    report.packages = lock.versions();
-    report.values["path"] = folder;
-    report.summary =
-        fmt::format("wrote {}\nnext: docker build -t {} {}\n", (folder / "Dockerfile").string(),
-                    lock.stack.name, folder.string());
+    const LockFile file = current_lock(StackSource::open(m_stack), context);
+    report.result = write_dockerfile(file.for_platform(parse_if_given(m_platform, Platform::parse)),
+                                     m_folder, m_with_wheels, context);
   }
 
  private:

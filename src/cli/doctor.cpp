@@ -1,11 +1,5 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "cli/command.hpp"
-#include "util/console.hpp"
 #include "workflow/doctor.hpp"
-#include "workflow/locking.hpp"
+#include "cli/command.hpp"
 
 namespace stackpin {
 namespace {
@@ -23,37 +17,7 @@ class DoctorCommand : public Subcommand {
   }
 
   void run(Report& report, const Context& context) override {
-    std::optional<LockFile> lock;
-    if (m_stack) {
-      lock = matching_lock(StackSource::open(*m_stack));
-    }
-    // A CPU stack runs whatever state the GPUs are in.
-    m_options.list_only = lock && !lock->stack.target && !m_options.burn;
-    if (m_options.burn) {
-      say("checking the GPUs, with a burn of " + *m_options.burn);
-    }
-    const HostReport probed = run_probe(m_options);
-    report.host = probed.host.json;
-    std::ranges::copy(probed.timings, std::back_inserter(report.timings));
-    std::vector<Check>& checks = report.checks.emplace();
-    if (!m_options.list_only) {
-      checks = probed.checks;
-      report.findings = probed.findings;
-    }
-    if (m_stack && lock) {
-      const StackVerdict verdict = judge_stack_on(probed.host, *m_stack, *lock, context);
-      checks.push_back(verdict.check);
-      std::ranges::copy(verdict.audit.findings, std::back_inserter(report.findings));
-      report.grid = verdict.audit.grid;
-      report.packages = verdict.packages;
-    }
-    const auto count = [&](CheckStatus status) {
-      return std::ranges::count(checks, status, &Check::status);
-    };
-    report.summary =
-        fmt::format("{}, which has {}, {}: {} passed, {} failed, {} skipped\n", probed.host.name,
-                    probed.host.describe(), report.status() == Exit::yes ? "is OK" : "FAILED",
-                    count(CheckStatus::pass), count(CheckStatus::fail), count(CheckStatus::skip));
+    examine_host(m_stack, m_options, report, context);
   }
 
  private:

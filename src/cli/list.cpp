@@ -9,17 +9,12 @@ class ListCommand : public Subcommand {
   void declare(Options& /*options*/) override {}
 
   void run(Report& report, const Context& /*context*/) override {
-    std::vector<Stack> stacks;
-    std::vector<Strings> rows = {{"NAME", "PYTHON", "TARGET", "PACKAGES"}};
+    ListResult& result = report.result.emplace<ListResult>();
     for (const std::string& name : shipped_stack_names()) {
       if (const auto source = StackSource::shipped(name)) {
-        const Stack& stack = stacks.emplace_back(source->stack);
-        rows.push_back({name, source->cell.name.empty() ? stack.python.str() : "matrix",
-                        stack.target ? stack.target->describe() : "-", join(stack.packages, " ")});
+        result.entries.push_back({source->stack, !source->cell.name.empty()});
       }
     }
-    report.stacks = std::move(stacks);
-    report.summary = format_table(rows);
   }
 };
 

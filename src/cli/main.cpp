@@ -4,9 +4,11 @@
 #include "cli/parser.hpp"
 #include "report/github.hpp"
 #include "report/html.hpp"
+#include "report/json.hpp"
 #include "report/junit.hpp"
 #include "report/markdown.hpp"
 #include "report/result_file.hpp"
+#include "report/text.hpp"
 #include "util/console.hpp"
 #include "util/environment.hpp"
 #include "util/file.hpp"
@@ -118,10 +120,6 @@ class Program {
     m_invocation.command->run(m_report, {m_report.timings, m_report.findings, m_invocation.engine});
   }
 
-  [[nodiscard]] std::string markdown() const {
-    return m_invocation.command ? m_invocation.command->markdown() : "";
-  }
-
   [[nodiscard]] std::string output() const {
     const Terminal terminal = Terminal::of(STDOUT_FILENO);
     if (!m_invocation.answer.empty()) {
@@ -134,10 +132,10 @@ class Program {
       return format_json(m_report);
     }
     if (format == OutputFormat::markdown) {
-      return format_markdown(m_report, markdown());
+      return format_markdown(m_report);
     }
     const std::string text = format_text(m_report, terminal.width);
-    return m_report.document ? text : terminal.show(text);
+    return m_report.document() != nullptr ? text : terminal.show(text);
   }
 
   /// This only repeats the result, so a failure here does not change it.
@@ -147,7 +145,7 @@ class Program {
       File(dup(STDERR_FILENO), "to standard error")
           .write(format_annotations(m_report, inputs.empty() ? "" : inputs.back()));
       if (const auto path = get_env("GITHUB_STEP_SUMMARY")) {
-        append_step_summary(*path, m_report, title(), markdown());
+        append_step_summary(*path, m_report, title());
       }
     } catch (const std::exception& error) {
       warn(error.what());

@@ -164,20 +164,4 @@ Judgement judge(const std::vector<Evidence>& evidence, const Expectation& expect
   return result;
 }
 
-std::string Judgement::runs_as_json() const {
-  Json all = Json::array();
-  for (const CollectiveRun& run : runs) {
-    Json sweep = Json::array();
-    for (const Row& row : run.rows) {
-      sweep.push_back({{"bytes", row.bytes},
-                       {"seconds", row.seconds},
-                       {"algorithm_gb_per_second", row.algorithm_bandwidth},
-                       {"bus_gb_per_second", row.bus_bandwidth},
-                       {"wrong", row.checked ? Json(row.wrong) : Json()}});
-    }
-    all.push_back({{"program", run.program}, {"ranks", run.ranks.size()}, {"sweep", sweep}});
-  }
-  return all.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 }  // namespace stackpin::cluster

@@ -20,9 +20,6 @@ std::vector<Evidence> read_evidence(const Strings& paths);
 struct Judgement {
   Verdict verdict;
   std::vector<CollectiveRun> runs;
-
-  /// The runs and their sweeps.
-  [[nodiscard]] std::string runs_as_json() const;
 };
 
 /// The logs are taken together, as the parts of one job's output. It fails if a file shows nothing.

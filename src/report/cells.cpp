@@ -52,15 +52,12 @@ void gather_checks_and_timings(Report& report) {
 void gather_cells(Report& report) {
   gather_findings(report);
   gather_checks_and_timings(report);
-  std::vector<Strings> rows;
+  report.has_gathered_cells = true;
+
   std::map<Exit, std::size_t> counts;
-  for (const auto& [cell, part] : report.cells) {
-    ++counts[part.status()];
-    rows.push_back(
-        {part.status() == Exit::yes ? "ok" : "FAIL", cell.name, std::string(trim(part.summary))});
+  for (const CellReport& cell : report.cells) {
+    ++counts[cell.report.status()];
   }
-  report.summary = fmt::format("{}{}{} of {} OK\n", format_table(rows), report.summary,
-                               counts[Exit::yes], count_of(rows.size(), "cell"));
   // One plain no answers the question. Without one, a cell that could not be judged leaves it open.
   for (const Exit status : {Exit::bad_input, Exit::undetermined}) {
     if (!report.error && counts[Exit::no] == 0 && counts[status] > 0) {

@@ -3,16 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
-#include "formats/json.hpp"
 #include "report/markdown.hpp"
+#include "report/text.hpp"
 
 namespace stackpin {
 namespace {
-
-using Json = OrderedJson;
 
 std::string describe_size(const LockDiff& diff) {
   const std::uint64_t from = diff.before.download_size;
@@ -90,27 +86,6 @@ std::string markdown_pins(const std::vector<PinChange>& pins, const char* noun) 
                            count_of(pins.size(), noun), table);
 }
 
-Json pins_to_json(const std::vector<PinChange>& pins) {
-  Json array = Json::array();
-  for (const PinChange& pin : pins) {
-    array.push_back({{"kind", name_of(pin.kind)},
-                     {"name", pin.name},
-                     {"from", text_or_null(pin.from)},
-                     {"to", text_or_null(pin.to)}});
-  }
-  return array;
-}
-
-Json totals_to_json(const LockTotals& totals) {
-  if (!totals.exists) {
-    return {};
-  }
-  return {{"download_bytes", totals.download_size},
-          {"has_facts", totals.has_facts},
-          {"oldest_driver",
-           totals.oldest_driver ? Json(std::to_string(*totals.oldest_driver)) : Json()}};
-}
-
 }  // namespace
 
 std::string format_diff_text(const std::vector<Comparison>& comparisons) {
@@ -141,28 +116,6 @@ std::string format_diff_markdown(const std::vector<Comparison>& comparisons) {
   return text;
 }
 
-std::string format_diff_json(const std::vector<Comparison>& comparisons) {
-  Json array = Json::array();
-  for (const auto& [cell, platform, diff] : comparisons) {
-    Json gpus = Json::array();
-    for (const GpuChange& gpu : diff.gpus) {
-      gpus.push_back({{"architecture", gpu.architecture},
-                      {"models", gpu.models},
-                      {"change", name_of(gpu.kind)},
-                      {"from", name_of(gpu.from)},
-                      {"to", name_of(gpu.to)},
-                      {"packages", gpu.packages}});
-    }
-    array.push_back({{"cell", text_or_null(cell)},
-                     {"platform", platform},
-                     {"from", totals_to_json(diff.before)},
-                     {"to", totals_to_json(diff.after)},
-                     {"pins", pins_to_json(diff.pins)},
-                     {"gpus", gpus}});
-  }
-  return array.dump();
-}
-
 std::string format_bisection_text(const Bisection& bisection) {
   const std::size_t count = bisection.culprits.size();
   std::string text = count == 1 ? "this change breaks it:\n"
@@ -186,21 +139,6 @@ std::string format_bisection_text(const Bisection& bisection) {
                                 ? ""
                                 : fmt::format("; {} did not resolve",
                                               count_of(bisection.unresolved, "set")));
-}
-
-std::string format_bisection_json(const Bisection& bisection) {
-  Json steps = Json::array();
-  for (const BisectStep& step : bisection.steps) {
-    steps.push_back({{"status", name_of(step.status)},
-                     {"seconds", std::round(step.seconds * 1000) / 1000},
-                     {"resumed", step.resumed},
-                     {"pins", pins_to_json(step.pins)}});
-  }
-  const Json json = {
-      {"in", text_or_null(bisection.testbed)},      {"culprits", pins_to_json(bisection.culprits)},
-      {"failure", text_or_null(bisection.failure)}, {"rest", name_of(bisection.rest)},
-      {"unresolved", bisection.unresolved},         {"steps", steps}};
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace stackpin

@@ -10,12 +10,6 @@ namespace stackpin {
 std::string format_diff_text(const std::vector<Comparison>& comparisons);
 std::string format_diff_markdown(const std::vector<Comparison>& comparisons);
 
-/// A JSON array.
-std::string format_diff_json(const std::vector<Comparison>& comparisons);
-
 std::string format_bisection_text(const Bisection& bisection);
-
-/// A JSON object.
-std::string format_bisection_json(const Bisection& bisection);
 
 }  // namespace stackpin

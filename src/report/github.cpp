@@ -85,14 +85,13 @@ std::string format_annotations(const Report& report, const std::string& input) {
   return text;
 }
 
-void append_step_summary(const fs::path& path, const Report& report, const std::string& title,
-                         const std::string& body) {
+void append_step_summary(const fs::path& path, const Report& report, const std::string& title) {
   // GitHub's limit is 1 MiB.
   constexpr std::uint64_t most_bytes = 1'000'000;
   const File file = File::open_to_append(path);
   const std::string heading =
       fmt::format("\n### {}: {}\n\n", markdown_text(title), verdict_of(report.status()));
-  const std::string text = format_markdown(report, body);
+  const std::string text = format_markdown(report);
   file.write(heading + (file.size() + text.size() <= most_bytes
                             ? text
                             : "The result is too long for a summary. See the log.\n"));

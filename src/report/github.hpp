@@ -12,8 +12,7 @@ namespace stackpin {
 std::string format_annotations(const Report& report, const std::string& input);
 
 /// Adds a section to the step's summary, which GitHub drops whole if it grows too large.
-/// See format_markdown() for `body`.
-void append_step_summary(const fs::path& path, const Report& report, const std::string& title,
-                         const std::string& body);
+
+void append_step_summary(const fs::path& path, const Report& report, const std::string& title);
 
 }  // namespace stackpin

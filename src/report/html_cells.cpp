@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "report/html_sections.hpp"
+#include "report/summary.hpp"
+#include "report/text.hpp"
 
 namespace stackpin::html {
 namespace {
@@ -70,15 +72,16 @@ Markup show_cell(const CellReport& cell, const PackageVersions& shared) {
   for (const auto& [key, value] : cell.cell.values) {
     facts += fact(key, value);
   }
-  PackageVersions own = report.packages.value_or(PackageVersions());
+  PackageVersions own = report.packages() != nullptr ? *report.packages() : PackageVersions();
   std::erase_if(own, [&](const auto& pin) { return shared.contains(pin.first); });
   const auto part = [](const char* title, const Markup& content) {
     return content.empty() ? Markup() : tag("h3", title) + content;
   };
-  return show_error(report) + tag_if_any("pre", report.summary) + tag_if_any("dl.facts", facts) +
-         part("Findings", show_findings(report)) + part("GPU support", show_grid(report)) +
-         part("Checks", show_checks(report)) + part("Layers", show_layers(report)) +
-         part("Packages that differ between cells", show_packages(own, report.wheels)) +
+  return show_error(report) + tag_if_any("pre", summary_of(report)) +
+         tag_if_any("dl.facts", facts) + part("Findings", show_findings(report)) +
+         part("GPU support", show_grid(report)) + part("Checks", show_checks(report)) +
+         part("Layers", show_layers(report)) +
+         part("Packages that differ between cells", show_packages(own, report)) +
          tag_if_any("p.legend", format_timings(report.timings));
 }
 
@@ -88,10 +91,10 @@ PackageVersions shared_packages(const Report& report) {
   PackageVersions shared;
   bool is_first = true;
   for (const CellReport& cell : report.cells) {
-    if (!cell.report.packages) {
+    if (cell.report.packages() == nullptr) {
       continue;
     }
-    const PackageVersions& pins = *cell.report.packages;
+    const PackageVersions& pins = *cell.report.packages();
     if (std::exchange(is_first, false)) {
       shared = pins;
     }

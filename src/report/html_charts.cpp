@@ -55,10 +55,10 @@ double round_step(double most) {
 /// Powers of two across, and GB/s from zero upward.
 class Plot {
  public:
-  Plot(std::vector<SweepRow> rows, double floor) : m_rows(std::move(rows)) {
+  Plot(std::vector<cluster::Row> rows, double floor) : m_rows(std::move(rows)) {
     double most = std::max(floor, 1e-3);
-    for (const SweepRow& row : m_rows) {
-      most = std::max({most, row.bus, row.algorithm});
+    for (const cluster::Row& row : m_rows) {
+      most = std::max({most, row.bus_bandwidth, row.algorithm_bandwidth});
       m_first = std::min(m_first, static_cast<int>(std::floor(power_of(row))));
       m_last = std::max(m_last, static_cast<int>(std::ceil(power_of(row))));
     }
@@ -91,11 +91,11 @@ class Plot {
     return marks;
   }
 
-  [[nodiscard]] Markup series(const std::string& kind, double SweepRow::* rate) const {
+  [[nodiscard]] Markup series(const std::string& kind, double cluster::Row::* rate) const {
     std::string path;
     Markup points;
     std::uint64_t previous = 0;
-    for (const SweepRow& row : m_rows) {
+    for (const cluster::Row& row : m_rows) {
       const double across = x(power_of(row));
       // A sweep may start again, for another type or cycle.
       path += fmt::format("{}{:.2f} {:.2f}", previous == 0 || row.bytes < previous ? 'M' : 'L',
@@ -113,13 +113,15 @@ class Plot {
   }
 
  private:
-  static double power_of(const SweepRow& row) { return std::log2(static_cast<double>(row.bytes)); }
+  static double power_of(const cluster::Row& row) {
+    return std::log2(static_cast<double>(row.bytes));
+  }
 
   [[nodiscard]] double x(double power) const {
     return m_first == m_last ? 50 : share(power - m_first, m_last - m_first);
   }
 
-  std::vector<SweepRow> m_rows;
+  std::vector<cluster::Row> m_rows;
   int m_first = 63;
   int m_last = 0;
   double m_step = 0;
@@ -153,9 +155,9 @@ Markup line_key(const std::string& kind, const std::string& meaning) {
           meaning);
 }
 
-Markup sweep_chart(const std::vector<SweepRow>& rows, double floor) {
-  std::vector<SweepRow> sized = rows;
-  std::erase_if(sized, [](const SweepRow& row) { return row.bytes == 0; });
+Markup sweep_chart(const std::vector<cluster::Row>& rows, double floor) {
+  std::vector<cluster::Row> sized = rows;
+  std::erase_if(sized, [](const cluster::Row& row) { return row.bytes == 0; });
   if (sized.empty()) {
     return {};
   }
@@ -167,7 +169,8 @@ Markup sweep_chart(const std::vector<SweepRow>& rows, double floor) {
     legend +=
         line_key("floor", fmt::format("floor of {} GB/s, for the bus at the largest size", floor));
   }
-  drawing += plot.series("algorithm", &SweepRow::algorithm) + plot.series("bus", &SweepRow::bus);
+  drawing += plot.series("algorithm", &cluster::Row::algorithm_bandwidth) +
+             plot.series("bus", &cluster::Row::bus_bandwidth);
   return tag("p.legend", legend) +
          tag("div.plot",
              tag_with("svg",

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "cluster/collective_log.hpp"
 #include "report/html_markup.hpp"
-#include "report/html_members.hpp"
 
 // Positions are in percent, so a chart takes any width while its text keeps its size.
 
@@ -29,7 +29,7 @@ Markup bar_chart(const std::vector<Bar>& bars, std::size_t shown);
 Markup line_key(const std::string& kind, const std::string& meaning);
 
 /// Bandwidth by message size. A `floor` of zero is none. Nothing, if no row has a size.
-Markup sweep_chart(const std::vector<SweepRow>& rows, double floor);
+Markup sweep_chart(const std::vector<cluster::Row>& rows, double floor);
 
 /// "512 KiB", or bytes for what is no power of two.
 std::string message_size(std::uint64_t bytes);

@@ -96,7 +96,7 @@ Markup show_checks(const Report& report) {
   }
   const std::vector<Check>& checks = *report.checks;
   const bool is_matrix = !report.cells.empty();
-  const Markup by_gpu = report.host ? show_checks_by_gpu(checks) : Markup();
+  const Markup by_gpu = report.host() != nullptr ? show_checks_by_gpu(checks) : Markup();
   Items rows;
   Items in_overview;
   for (const CheckStatus status : statuses) {

@@ -79,28 +79,28 @@ Markup show_by_node(const CopyKind& copy, const std::vector<Check>& checks) {
                bar_chart(bars, bars_shown) + legend);
 }
 
-Markup show_sweep(const Sweep& sweep, const std::string& name, double floor) {
+Markup show_sweep(const cluster::CollectiveRun& sweep, const std::string& name, double floor) {
   Items rows;
-  for (const SweepRow& row : sweep.rows) {
-    const bool is_right = row.wrong == "0";
-    rows.push_back(tag(
-        "tr", tag("td.number", message_size(row.bytes)) +
-                  tag("td.number", fmt::format("{:.1f}", row.seconds * 1e6)) +
-                  tag("td.number", fmt::format("{:.2f}", row.algorithm)) +
-                  tag("td.number", fmt::format("{:.2f}", row.bus)) +
-                  tag("td.number",
-                      is_right ? Markup(row.wrong)
-                               : badge(Tone::bad, row.wrong.empty() ? "unchecked" : row.wrong))));
+  for (const cluster::Row& row : sweep.rows) {
+    const bool is_right = row.checked && row.wrong == 0;
+    const std::string wrong = row.checked ? std::to_string(row.wrong) : "unchecked";
+    rows.push_back(
+        tag("tr", tag("td.number", message_size(row.bytes)) +
+                      tag("td.number", fmt::format("{:.1f}", row.seconds * 1e6)) +
+                      tag("td.number", fmt::format("{:.2f}", row.algorithm_bandwidth)) +
+                      tag("td.number", fmt::format("{:.2f}", row.bus_bandwidth)) +
+                      tag("td.number", is_right ? Markup(wrong) : badge(Tone::bad, wrong))));
   }
   const Markup figures =
       table({">Size", ">Time (µs)", ">Algorithm (GB/s)", ">Bus (GB/s)", ">Wrong values"}, rows,
             rows.size());
   return panel(fmt::format("{}{} on {}: GB/s by message size", name.empty() ? "" : name + ", ",
-                           sweep.program, count_of(sweep.ranks, "rank")),
+                           sweep.program, count_of(sweep.ranks.size(), "rank")),
                sweep_chart(sweep.rows, floor) + fold("The figures", figures));
 }
 
-Markup show_sweeps(const std::vector<Sweep>& sweeps, const std::vector<Check>& checks) {
+Markup show_sweeps(const std::vector<cluster::CollectiveRun>& sweeps,
+                   const std::vector<Check>& checks) {
   Markup all;
   for (std::size_t i = 0; i < sweeps.size(); ++i) {
     // As the verdict names the checks of each run.
@@ -122,23 +122,30 @@ Markup show_bandwidth(const Report& report) {
   const std::vector<Check>& checks = *report.checks;
   Markup panels;
   for (const CopyKind& copy : copy_kinds) {
-    panels += report.host ? show_by_gpu(copy, checks) : show_by_node(copy, checks);
+    panels += report.host() != nullptr ? show_by_gpu(copy, checks) : show_by_node(copy, checks);
   }
-  return show_sweeps(sweeps_of(report), checks) + tag_if_any("div.panels", panels);
+  const auto* judged = report.get<ClusterResult>();
+  return (judged != nullptr && judged->runs ? show_sweeps(*judged->runs, checks) : Markup()) +
+         tag_if_any("div.panels", panels);
 }
 
 Markup show_layers(const Report& report) {
-  std::map<std::string, std::vector<Bar>> by_platform;
-  for (const LayerEntry& layer : layers_of(report)) {
-    by_platform[layer.platform].push_back(
-        {.label = tag_with("span.brief", {{"title", layer.digest + "\n" + layer.description}},
-                           layer.description),
-         .value = static_cast<double>(layer.size),
-         .figure = human_size(layer.size)});
+  const auto* build = report.get<BuildResult>();
+  if (build == nullptr) {
+    return {};
   }
   Markup all;
-  for (const auto& [platform, bars] : by_platform) {
-    all += panel(fmt::format("{}: {} from the bottom up, compressed", platform,
+  for (const BuildResult::PlatformImage& image : build->images) {
+    std::vector<Bar> bars;
+    bars.reserve(image.layers.size());
+    for (const BuildResult::LayerEntry& layer : image.layers) {
+      bars.push_back(
+          {.label = tag_with("span.brief", {{"title", layer.digest + "\n" + layer.description}},
+                             layer.description),
+           .value = static_cast<double>(layer.size),
+           .figure = human_size(layer.size)});
+    }
+    all += panel(fmt::format("{}: {} from the bottom up, compressed", image.platform.name,
                              count_of(bars.size(), "layer")),
                  bar_chart(bars, bars.size()));
   }

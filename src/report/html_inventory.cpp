@@ -6,7 +6,7 @@
 #include <array>
 #include <set>
 
-#include "report/html_members.hpp"
+#include "report/html_host.hpp"
 #include "report/html_sections.hpp"
 
 namespace stackpin::html {
@@ -45,14 +45,15 @@ Markup plain_row(const Strings& texts) {
 }  // namespace
 
 Markup show_grid(const Report& report) {
-  if (!report.grid || report.grid->rows.empty()) {
+  const Grid* grid = report.grid();
+  if (grid == nullptr || grid->rows.empty()) {
     return {};
   }
   Strings headings = {"Package"};
-  std::ranges::transform(report.grid->gpus, std::back_inserter(headings), &Gpu::name);
+  std::ranges::transform(grid->gpus, std::back_inserter(headings), &Gpu::name);
   std::set<Support> used;
   std::multimap<Support, Markup, std::greater<>> by_worst;
-  for (const Grid::Row& row : report.grid->rows) {
+  for (const Grid::Row& row : grid->rows) {
     Markup cells = tag("td.name", Markup(row.package) + " " + tag("span.muted", row.version));
     Support worst = Support::native;
     for (const Support support : row.cells) {
@@ -76,8 +77,12 @@ Markup show_grid(const Report& report) {
 }
 
 Markup show_architectures(const Report& report) {
+  const auto* audit = report.get<AuditResult>();
+  if (audit == nullptr || !audit->architectures) {
+    return {};
+  }
   Items rows;
-  for (const auto& [library, places] : report.architectures.value_or(ArchitectureCounts())) {
+  for (const auto& [library, places] : *audit->architectures) {
     for (const auto& [place, counts] : places) {
       Strings parts;
       for (const auto& [architecture, count] : counts) {
@@ -90,10 +95,12 @@ Markup show_architectures(const Report& report) {
   return table({"Library", "Place", "Images"}, rows, rows_shown);
 }
 
-Markup show_packages(const PackageVersions& packages, const std::vector<LockedPackage>& wheels) {
+Markup show_packages(const PackageVersions& packages, const Report& report) {
   std::map<std::string, std::uint64_t> sizes;
-  for (const LockedPackage& wheel : wheels) {
-    sizes[wheel.name] = wheel.size;
+  if (const auto* audit = report.get<AuditResult>()) {
+    for (const LockedPackage& wheel : audit->wheels) {
+      sizes[wheel.name] = wheel.size;
+    }
   }
   Items items;
   for (const auto& [name, version] : packages) {
@@ -105,7 +112,10 @@ Markup show_packages(const PackageVersions& packages, const std::vector<LockedPa
 }
 
 Markup show_host(const Report& report) {
-  const HostDescription host = host_of(report);
+  if (report.host() == nullptr) {
+    return {};
+  }
+  const HostDescription host = describe_host(*report.host());
   Markup facts;
   for (const auto& [name, value] : host.facts) {
     facts += fact(name, value);

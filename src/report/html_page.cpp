@@ -19,7 +19,8 @@ struct Section {
 
 std::vector<Section> sections_of(const Report& report) {
   const bool is_matrix = !report.cells.empty();
-  const PackageVersions packages = report.packages.value_or(html::shared_packages(report));
+  const PackageVersions packages =
+      report.packages() != nullptr ? *report.packages() : html::shared_packages(report);
   std::vector<Section> sections = {
       {"grid", "GPU support", html::show_grid(report)},
       {"findings", "Findings", html::show_findings(report)},
@@ -31,7 +32,7 @@ std::vector<Section> sections_of(const Report& report) {
       {"host", "Host", html::show_host(report)},
       {"timings", "Timings", html::show_timings(report)},
       {"packages", is_matrix ? "Packages in every cell" : "Packages",
-       html::show_packages(packages, report.wheels)},
+       html::show_packages(packages, report)},
       {"output", "Output", html::show_values(report) + html::show_summary(report)}};
   std::erase_if(sections, [](const Section& section) { return section.content.empty(); });
   return sections;

@@ -31,8 +31,8 @@ Markup show_checks(const Report& report);
 Markup show_grid(const Report& report);
 Markup show_architectures(const Report& report);
 Markup show_host(const Report& report);
-/// `wheels` gives the sizes of those that it has.
-Markup show_packages(const PackageVersions& packages, const std::vector<LockedPackage>& wheels);
+/// With the sizes that an audit's report has.
+Markup show_packages(const PackageVersions& packages, const Report& report);
 
 Markup show_layers(const Report& report);
 Markup show_timings(const Report& report);

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "report/html_members.hpp"
 #include "report/html_sections.hpp"
+#include "report/result_json.hpp"
+#include "report/summary.hpp"
 
 namespace stackpin::html {
 namespace {
@@ -23,7 +24,7 @@ std::size_t count(const Report& report, CheckStatus status) {
 
 /// Commands that judge something end their summary with the judgement.
 bool ends_with_judgement(const Report& report) {
-  return !report.error && (report.checks || report.grid || !report.cells.empty());
+  return !report.error && (report.checks || report.grid() != nullptr || !report.cells.empty());
 }
 
 Verdict verdict_on_error(Exit status) {
@@ -76,7 +77,7 @@ Markup show_verdict(const Report& report) {
   const Verdict verdict = verdict_of(report);
   const Markup reason =
       ends_with_judgement(report)
-          ? tag_if_any("p.message", std::string(trim(last_lines(report.summary, 1))))
+          ? tag_if_any("p.message", std::string(trim(last_lines(summary_of(report), 1))))
           : show_error(report);
   return tag_with(toned("section.verdict", verdict.tone), {{"id", "verdict"}},
                   tag_with("span.sign", {{"aria-hidden", "true"}}, sign_of(verdict.tone)) +
@@ -102,39 +103,36 @@ Markup show_totals(const Report& report) {
               total(count(report, Severity::warning), "Warnings",
                     report.strict ? Tone::bad : Tone::caution);
   }
-  if (report.packages) {
-    totals += total(report.packages->size(), "Packages", Tone::idle);
+  if (const PackageVersions* packages = report.packages()) {
+    totals += total(packages->size(), "Packages", Tone::idle);
   }
-  if (const auto driver = report.values.find("oldest_driver"); driver != report.values.end()) {
-    totals += total(driver->second, "Oldest driver");
+  if (const auto* audit = report.get<AuditResult>(); audit != nullptr && audit->oldest_driver) {
+    totals += total(std::to_string(*audit->oldest_driver), "Oldest driver");
   }
-  std::map<std::string, std::uint64_t> sizes;
-  for (const LayerEntry& layer : layers_of(report)) {
-    sizes[layer.platform] += layer.size;
-  }
-  for (const auto& [platform, size] : sizes) {
-    totals += total(human_size(size), "Size, " + platform);
+  if (const auto* build = report.get<BuildResult>()) {
+    for (const BuildResult::PlatformImage& image : build->images) {
+      totals += total(human_size(image.size), fmt::format("Size, {}", image.platform.name));
+    }
   }
   return tag_if_any("dl.totals", totals);
 }
 
 Markup show_values(const Report& report) {
   Markup facts;
-  for (const auto& [name, value] : report.values) {
-    // A whole file is in the summary already.
-    if (!contains(value, "\n") && name != "oldest_driver") {
-      facts += fact(replace_all(name, "_", " "), value);
+  const OrderedJson members = result_to_json(report.result);
+  for (const auto& [name, value] : members.items()) {
+    // A whole file is in the summary already, and the driver is among the totals.
+    if (value.is_string() && name != "content" && name != "oldest_driver") {
+      facts += fact(name, value.get<std::string>());
+    } else if (name.ends_with("bytes")) {
+      facts += fact(replace_all(name, "_bytes", ""), human_size(value));
     }
-  }
-  for (const auto& [name, number] : report.counts) {
-    facts += fact(replace_all(replace_all(name, "_bytes", ""), "_", " "),
-                  name.ends_with("bytes") ? human_size(number) : std::to_string(number));
   }
   return tag_if_any("dl.facts.wide", facts);
 }
 
 Markup show_summary(const Report& report) {
-  const std::string text = report.document.value_or(report.summary);
+  const std::string text = report.document() != nullptr ? *report.document() : summary_of(report);
   if (trim(text).empty() || (ends_with_judgement(report) && !contains(trim(text), "\n"))) {
     return {};
   }

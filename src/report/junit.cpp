@@ -6,6 +6,7 @@
 #include <map>
 
 #include "report/markup_text.hpp"
+#include "report/summary.hpp"
 
 namespace stackpin {
 namespace {
@@ -37,7 +38,7 @@ Case verdict_case(const Report& report) {
     const std::string& hint = report.error->hint();
     return {"verdict", "error", report.error->what() + (hint.empty() ? "" : "\nhint: " + hint)};
   }
-  return {"verdict", report.status() == Exit::yes ? "" : "failure", report.summary};
+  return {"verdict", report.status() == Exit::yes ? "" : "failure", summary_of(report)};
 }
 
 std::string format_case(const Case& each, const std::string& name, const std::string& suite) {

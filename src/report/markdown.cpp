@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "report/diff.hpp"
+#include "report/summary.hpp"
+
 namespace stackpin {
 namespace {
 
@@ -91,15 +94,18 @@ std::string markdown_block(std::string_view text) {
   return fmt::format("{0}text\n{1}\n{0}\n\n", fence, join(lines, "\n"));
 }
 
-std::string format_markdown(const Report& report, const std::string& body) {
+std::string format_markdown(const Report& report) {
+  const auto* diff = report.get<DiffResult>();
   std::string text;
   if (const auto& error = report.error) {
     text = markdown_block(fmt::format("error: {}\n{}{}", error->what(),
                                       error->hint().empty() ? "" : "hint: ", error->hint()));
   }
-  return text + markdown_findings(report.findings) + markdown_grid(report.grid.value_or(Grid())) +
+  return text + markdown_findings(report.findings) +
+         (report.grid() != nullptr ? markdown_grid(*report.grid()) : "") +
          markdown_checks(report.checks.value_or(std::vector<Check>())) +
-         (body.empty() ? markdown_block(report.summary) : body);
+         (diff != nullptr ? format_diff_markdown(diff->comparisons)
+                          : markdown_block(summary_of(report)));
 }
 
 }  // namespace stackpin

@@ -18,7 +18,7 @@ std::string markdown_table(const std::vector<Strings>& rows);
 /// Lines that show as they are. A long text is cut short.
 std::string markdown_block(std::string_view text);
 
-/// The error, findings and tables of a report, and then `body` or, lacking one, its summary.
-std::string format_markdown(const Report& report, const std::string& body);
+/// The error, findings and tables of a report, and then its summary.
+std::string format_markdown(const Report& report);
 
 }  // namespace stackpin

@@ -48,7 +48,15 @@ Json cell_values_to_json(const Cell& cell) {
   return json;
 }
 
-std::string format_github_matrix(const std::vector<Cell>& cells) {
+std::string format_github_matrix(const std::vector<Cell>& cells, const std::string& stack) {
+  constexpr std::size_t most_github_jobs = 256;
+  if (cells.size() > most_github_jobs) {
+    throw Error(Exit::no,
+                fmt::format("{} has {} cells, and GitHub runs at most {} jobs of a matrix", stack,
+                            cells.size(), most_github_jobs),
+                "print it in parts with --shard, or give each job a --shard of its own");
+  }
+
   Json entries = Json::array();
   for (const Cell& cell : cells) {
     entries.emplace_back(Json{{"cell", cell.name}}).update(cell_values_to_json(cell));

@@ -12,8 +12,8 @@ namespace stackpin {
 /// With its tables whole again. Every value is text, but for true and false.
 nlohmann::ordered_json cell_values_to_json(const Cell& cell);
 
-/// {"include": [...]}, on one line, for fromJSON().
-std::string format_github_matrix(const std::vector<Cell>& cells);
+/// {"include": [...]}, on one line, for fromJSON(). Throws for more cells than GitHub runs.
+std::string format_github_matrix(const std::vector<Cell>& cells, const std::string& stack);
 
 /// A child pipeline with a job for each cell. Each extends `.stackpin`, which `template_file`
 /// defines if there is one.

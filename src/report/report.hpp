@@ -1,15 +1,12 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "model/check.hpp"
 #include "model/finding.hpp"
-#include "model/lock.hpp"
-#include "model/matrix.hpp"
-#include "model/support.hpp"
+#include "report/results.hpp"
 #include "util/error.hpp"
 #include "util/timings.hpp"
 
@@ -17,37 +14,36 @@ namespace stackpin {
 
 struct CellReport;
 
-/// All that a command has to say. It is filled in as the work goes, so that a failure still
-/// reports what came before it.
+/// The envelope around a command's result: what decides the exit status, and how long it took.
 struct Report {
   Timings timings;
   std::vector<Finding> findings;
+  /// None for a command that runs no check.
   std::optional<std::vector<Check>> checks;
-  std::optional<PackageVersions> packages;
-  std::optional<std::vector<Stack>> stacks;
-  std::optional<Grid> grid;
-  std::optional<ArchitectureCounts> architectures;
-  /// With their facts.
-  std::vector<LockedPackage> wheels;
-  /// The probe's description of this host, as a JSON object.
-  std::optional<std::string> host;
-  /// More members of the JSON object, each as JSON text.
-  std::map<std::string, std::string> json_members;
-  /// Single values, such as `digest` and `path`.
-  std::map<std::string, std::string> values;
-  std::map<std::string, std::uint64_t> counts;
-  /// For a matrix. See gather_cells().
-  std::vector<CellReport> cells;
   std::optional<Error> error;
-  /// The result for people, without the findings and checks. --json leaves it out.
-  std::string summary;
-  /// A result for another program. Without --json, it is all that stdout gets.
-  std::optional<std::string> document;
   /// Whether a warning means no.
   bool strict = false;
+  Result result;
+  /// For a matrix.
+  std::vector<CellReport> cells;
+  /// Whether gather_cells() has been called, and so every cell has had its turn.
+  bool has_gathered_cells = false;
 
   [[nodiscard]] bool fails_on(const Finding& finding) const;
   [[nodiscard]] Exit status() const;
+
+  /// Null unless the result has that type.
+  template <typename Type>
+  [[nodiscard]] const Type* get() const {
+    return std::get_if<Type>(&result);
+  }
+
+  // What the results of several commands have. Each is null where this one has none.
+  [[nodiscard]] const PackageVersions* packages() const;
+  [[nodiscard]] const Grid* grid() const;
+  [[nodiscard]] const Host* host() const;
+  /// A result for another program. Without --json, it is all that standard output gets.
+  [[nodiscard]] const std::string* document() const;
 };
 
 struct CellReport {
@@ -55,20 +51,7 @@ struct CellReport {
   Report report;
 };
 
-/// Copies the cells' findings, checks and timings up into the report, each under its cell's name,
-/// and starts the summary with a row for each cell.
+/// Copies the cells' findings, checks and timings up into the report, each under its cell's name.
 void gather_cells(Report& report);
-
-/// One object, always valid UTF-8.
-std::string format_json(const Report& report);
-
-/// The tables, the findings and the summary. A grid wider than a `width` other than 0 is split.
-std::string format_text(const Report& report, std::size_t width = 0);
-
-/// "base 25.1 s, fetch 2.0 s".
-std::string format_timings(const Timings& timings);
-
-/// Lines up the cells of `rows` in columns. A last cell may have several lines.
-std::string format_table(const std::vector<Strings>& rows);
 
 }  // namespace stackpin

@@ -1,8 +1,10 @@
+#include "report/text.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "report/report.hpp"
+#include "report/summary.hpp"
 #include "util/terminal.hpp"
 
 namespace stackpin {
@@ -118,13 +120,16 @@ std::string format_table(const std::vector<Strings>& rows) {
 }
 
 std::string format_text(const Report& report, std::size_t width) {
-  if (report.document) {
-    return *report.document;
+  if (const std::string* document = report.document()) {
+    return *document;
   }
-  return printable(format_architectures(report.architectures.value_or(ArchitectureCounts())) +
-                   format_grid(report.grid.value_or(Grid()), width) +
+  const auto* audit = report.get<AuditResult>();
+  return printable((audit != nullptr && audit->architectures
+                        ? format_architectures(*audit->architectures)
+                        : "") +
+                   (report.grid() != nullptr ? format_grid(*report.grid(), width) : "") +
                    format_checks(report.checks.value_or(std::vector<Check>()), report.findings) +
-                   format_findings(report.findings) + report.summary);
+                   format_findings(report.findings) + summary_of(report));
 }
 
 std::string format_timings(const Timings& timings) {

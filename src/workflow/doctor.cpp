@@ -6,10 +6,12 @@
 #include <algorithm>
 
 #include "hardware/drivers.hpp"
+#include "util/console.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"
 #include "workflow/audit_input.hpp"
+#include "workflow/locking.hpp"
 
 namespace stackpin {
 namespace {
@@ -55,6 +57,43 @@ std::vector<Finding> compare_with_host(const Stack& stack, const Host& host) {
   return findings;
 }
 
+struct StackVerdict {
+  /// Named "stack".
+  Check check;
+  Audit audit;
+  /// For the host's platform.
+  PackageVersions packages;
+};
+
+/// Audits a locked stack for the host's GPUs and driver, in place of its own target.
+StackVerdict judge_stack_on(const Host& host, const std::string& stack, const LockFile& file,
+                            const Context& context) {
+  const Lock lock = part_for(host, file);
+  const std::optional<Target> here = lock.stack.target ? host.target() : std::nullopt;
+  AuditOptions options =
+      here ? AuditOptions{.gpus = here->gpus, .driver = here->driver} : AuditOptions();
+  options.platform = lock.stack.platform;
+  const AuditSubject subject = read_audit_input(stack, options, context);
+  const PhaseTimer timer(context.timings, "audit");
+  StackVerdict verdict = {{.name = "stack"},
+                          audit_packages(subject.packages, subject.linkage, subject.target),
+                          lock.versions()};
+  if (!here) {
+    verdict.audit.grid = {};
+  }
+  std::ranges::move(compare_with_host(lock.stack, host),
+                    std::back_inserter(verdict.audit.findings));
+  if (const std::size_t errors = verdict.audit.errors().size(); errors > 0) {
+    verdict.check.detail =
+        fmt::format("{} will not run here: {}", lock.stack.name, count_of(errors, "error"));
+    return verdict;
+  }
+  verdict.check.status = CheckStatus::pass;
+  verdict.check.detail = fmt::format("{} fits {}; its code was read, not run", lock.stack.name,
+                                     here ? here->describe() : "this host's CPU");
+  return verdict;
+}
+
 }  // namespace
 
 HostReport run_probe(const ProbeOptions& options) {
@@ -95,32 +134,30 @@ HostReport run_probe(const ProbeOptions& options) {
   }
 }
 
-StackVerdict judge_stack_on(const Host& host, const std::string& stack, const LockFile& file,
-                            const Context& context) {
-  const Lock lock = part_for(host, file);
-  const std::optional<Target> here = lock.stack.target ? host.target() : std::nullopt;
-  AuditOptions options =
-      here ? AuditOptions{.gpus = here->gpus, .driver = here->driver} : AuditOptions();
-  options.platform = lock.stack.platform;
-  const AuditSubject subject = read_audit_input(stack, options, context);
-  const PhaseTimer timer(context.timings, "audit");
-  StackVerdict verdict = {{.name = "stack"},
-                          audit_packages(subject.packages, subject.linkage, subject.target),
-                          lock.versions()};
-  if (!here) {
-    verdict.audit.grid = {};
+void examine_host(const std::optional<std::string>& stack, ProbeOptions options, Report& report,
+                  const Context& context) {
+  const auto lock = stack ? std::optional(matching_lock(StackSource::open(*stack))) : std::nullopt;
+  // A CPU stack runs whatever state the GPUs are in.
+  options.list_only = lock && !lock->stack.target && !options.burn;
+  if (options.burn) {
+    say("checking the GPUs, with a burn of " + *options.burn);
   }
-  std::ranges::move(compare_with_host(lock.stack, host),
-                    std::back_inserter(verdict.audit.findings));
-  if (const std::size_t errors = verdict.audit.errors().size(); errors > 0) {
-    verdict.check.detail =
-        fmt::format("{} will not run here: {}", lock.stack.name, count_of(errors, "error"));
-    return verdict;
+  const HostReport probed = run_probe(options);
+  DoctorResult& result = report.result.emplace<DoctorResult>();
+  result.host = probed.host;
+  std::ranges::copy(probed.timings, std::back_inserter(report.timings));
+  std::vector<Check>& checks = report.checks.emplace();
+  if (!options.list_only) {
+    checks = probed.checks;
+    report.findings = probed.findings;
   }
-  verdict.check.status = CheckStatus::pass;
-  verdict.check.detail = fmt::format("{} fits {}; its code was read, not run", lock.stack.name,
-                                     here ? here->describe() : "this host's CPU");
-  return verdict;
+  if (stack && lock) {
+    const StackVerdict verdict = judge_stack_on(probed.host, *stack, *lock, context);
+    checks.push_back(verdict.check);
+    std::ranges::copy(verdict.audit.findings, std::back_inserter(report.findings));
+    result.grid = verdict.audit.grid;
+    result.packages = verdict.packages;
+  }
 }
 
 }  // namespace stackpin

@@ -3,11 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "audit/audit.hpp"
 #include "context/context.hpp"
 #include "formats/host_report.hpp"
-#include "model/check.hpp"
-#include "model/lock_file.hpp"
+#include "report/report.hpp"
 
 namespace stackpin {
 
@@ -22,16 +20,8 @@ struct ProbeOptions {
 /// Runs the stackpin-probe that is beside this program.
 HostReport run_probe(const ProbeOptions& options);
 
-struct StackVerdict {
-  /// Named "stack".
-  Check check;
-  Audit audit;
-  /// For the host's platform.
-  PackageVersions packages;
-};
-
-/// Audits a locked stack for the host's GPUs and driver, in place of its own target.
-StackVerdict judge_stack_on(const Host& host, const std::string& stack, const LockFile& file,
-                            const Context& context);
+/// Probes this host and, given a stack, tells whether its lock runs here.
+void examine_host(const std::optional<std::string>& stack, ProbeOptions options, Report& report,
+                  const Context& context);
 
 }  // namespace stackpin

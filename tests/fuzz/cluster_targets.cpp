@@ -2,6 +2,7 @@
 
 #include "cluster/judge.hpp"
 #include "formats/host_report.hpp"
+#include "report/json.hpp"
 #include "target.hpp"
 
 namespace stackpin::fuzz {
@@ -15,7 +16,7 @@ cluster::Judgement judge_files(const std::string& input) {
   cluster::Judgement judgement = cluster::judge(files, {});
   // A verdict with neither would pass.
   require(!judgement.verdict.checks.empty() || !judgement.verdict.findings.empty());
-  require(is_utf8(judgement.runs_as_json()));
+  require(is_utf8(format_json({.result = ClusterResult{.runs = judgement.runs}})));
   return judgement;
 }
 

@@ -38,7 +38,8 @@ void cluster_write(const std::string& input) {
   refuse_unless(invocation.command != nullptr);
   Report report;
   invocation.command->run(report, {report.timings, report.findings});
-  require(!report.document.value_or("").empty() && is_utf8(report.document.value_or("")));
+  require(report.document() != nullptr && !report.document()->empty() &&
+          is_utf8(*report.document()));
 }
 
 void tags(const std::string& input) {

@@ -1,24 +1,14 @@
-#include "report/html_members.hpp"
+#include "report/html_host.hpp"
 
 #include <nlohmann/json.hpp>
 
 namespace stackpin::html {
 namespace {
 
-nlohmann::json member_of(const Report& report, const std::string& name) {
-  const auto found = report.json_members.find(name);
-  return found == report.json_members.end() ? nlohmann::json()
-                                            : nlohmann::json::parse(found->second);
-}
-
 /// Null if it is absent. A loop over null runs no time.
 const nlohmann::json& at(const nlohmann::json& object, const std::string& key) {
   static const nlohmann::json absent;
   return object.contains(key) ? object[key] : absent;
-}
-
-double number(const nlohmann::json& value) {
-  return value.is_number() ? value.get<double>() : 0;
 }
 
 std::uint64_t unsigned_of(const nlohmann::json& value) {
@@ -68,33 +58,8 @@ std::vector<Strings> tabulate(const nlohmann::json& objects, const Settings& tit
 
 }  // namespace
 
-std::vector<LayerEntry> layers_of(const Report& report) {
-  std::vector<LayerEntry> layers;
-  for (const nlohmann::json& layer : member_of(report, "layers")) {
-    layers.push_back({text(at(layer, "platform")), text(at(layer, "digest")),
-                      text(at(layer, "description")), unsigned_of(at(layer, "size"))});
-  }
-  return layers;
-}
-
-std::vector<Sweep> sweeps_of(const Report& report) {
-  std::vector<Sweep> sweeps;
-  for (const nlohmann::json& run : member_of(report, "runs")) {
-    sweeps.push_back({text(at(run, "program")), unsigned_of(at(run, "ranks")), {}});
-    for (const nlohmann::json& row : at(run, "sweep")) {
-      sweeps.back().rows.push_back({unsigned_of(at(row, "bytes")), number(at(row, "seconds")),
-                                    number(at(row, "algorithm_gb_per_second")),
-                                    number(at(row, "bus_gb_per_second")), text(at(row, "wrong"))});
-    }
-  }
-  return sweeps;
-}
-
-HostDescription host_of(const Report& report) {
-  if (!report.host) {
-    return {};
-  }
-  const nlohmann::json host = nlohmann::json::parse(*report.host);
+HostDescription describe_host(const Host& probed) {
+  const nlohmann::json host = nlohmann::json::parse(probed.json);
   const nlohmann::json& fabric = at(host, "fabric");
   HostDescription description;
   description.facts = describe(host, {{"name", "Name"},

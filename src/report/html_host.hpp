@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "report/report.hpp"
+
+namespace stackpin::html {
+
+/// As text for people. The first of each table's rows has its headings.
+struct HostDescription {
+  Settings facts;
+  std::vector<std::vector<Strings>> tables;
+};
+
+HostDescription describe_host(const Host& probed);
+
+}  // namespace stackpin::html

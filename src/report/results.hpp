@@ -1,0 +1,203 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "cluster/collective_log.hpp"
+#include "formats/host_report.hpp"
+#include "model/bisection.hpp"
+#include "model/lock.hpp"
+#include "model/lock_diff.hpp"
+#include "model/matrix.hpp"
+#include "model/support.hpp"
+#include "store/cache_usage.hpp"
+
+namespace stackpin {
+
+// What each command gives. A result is filled in as the work goes, so that a failure still reports
+// what came before it: an optional member is empty, or a text is, until its step has been done.
+
+/// A generated file. It goes to `path` or, where that is empty, to standard output.
+struct Document {
+  std::string content;
+  std::string path;
+};
+
+struct InitResult {
+  /// With --host.
+  std::optional<Host> host;
+  std::string stack_file;
+  /// Written only for a shipped stack.
+  std::string lock_file;
+};
+
+struct ListResult {
+  struct Entry {
+    /// Of its first cell, if it has a matrix.
+    Stack stack;
+    bool has_matrix = false;
+  };
+
+  std::vector<Entry> entries;
+};
+
+/// For a matrix, each cell has the pins, and the whole has the file.
+struct LockResult {
+  std::optional<PackageVersions> packages;
+  std::size_t wheel_count = 0;
+  std::uint64_t wheel_bytes = 0;
+  /// How the pins moved, when there was a lock before.
+  Strings changes;
+  std::string path;
+  std::optional<bool> file_changed;
+};
+
+/// Of `lock --check`, whose findings say how the lock has drifted.
+struct LockCheckResult {
+  std::optional<PackageVersions> packages;
+  /// Both are empty for a cell.
+  std::string lock_name;
+  std::string stack_name;
+};
+
+struct AuditResult {
+  /// It may have no GPU.
+  Target target;
+  Grid grid;
+  std::optional<unsigned> oldest_driver;
+  /// For a lone wheel or library.
+  std::optional<ArchitectureCounts> architectures;
+  PackageVersions packages;
+  /// With their facts.
+  std::vector<LockedPackage> wheels;
+};
+
+struct FetchResult {
+  struct Fetched {
+    Platform platform;
+    std::size_t wheel_count = 0;
+    std::uint64_t wheel_bytes = 0;
+    bool with_base = false;
+  };
+
+  PackageVersions packages;
+  bool has_several_platforms = false;
+  std::vector<Fetched> platforms;
+};
+
+struct DockerfileResult {
+  std::string stack_name;
+  PackageVersions packages;
+  fs::path folder;
+};
+
+struct BuildResult {
+  struct LayerEntry {
+    std::string digest;
+    std::string description;
+    std::uint64_t size = 0;
+  };
+
+  struct PlatformImage {
+    Platform platform;
+    /// From the bottom up.
+    std::vector<LayerEntry> layers;
+    std::uint64_t size = 0;
+  };
+
+  struct Loaded {
+    std::string engine;
+    std::uint64_t bytes = 0;
+  };
+
+  /// Why an image went no further than the cache.
+  enum class Held : std::uint8_t { no, by_strict, no_destination };
+
+  /// Against the lock, in a mode that looks for the newest.
+  Strings changes;
+  std::string name;
+  bool has_several_platforms = false;
+  std::vector<PlatformImage> images;
+  /// These two are set once every platform has been built.
+  std::string digest;
+  std::optional<PackageVersions> packages;
+  /// From the stack's `tag`, and the name with it, if the image is pushed or loaded under that.
+  std::string release_tag;
+  std::string release_name;
+  Held held = Held::no;
+  Strings written;
+  std::optional<std::uint64_t> pushed_bytes;
+  std::optional<Loaded> loaded;
+};
+
+struct TestResult {
+  /// The image or the environment.
+  std::string subject;
+  PackageVersions packages;
+};
+
+struct DoctorResult {
+  Host host;
+  /// With a stack.
+  std::optional<Grid> grid;
+  std::optional<PackageVersions> packages;
+};
+
+struct MatrixResult {
+  std::vector<Cell> cells;
+  /// For GitHub or GitLab. It is empty after a failure, so that neither is given other text.
+  std::optional<std::string> pipeline;
+};
+
+struct DiffResult {
+  std::vector<Comparison> comparisons;
+};
+
+struct ClusterWriteResult {
+  std::string job_name;
+  std::optional<Document> document;
+};
+
+/// Of `cluster run` and `cluster judge`.
+struct ClusterResult {
+  /// Empty for `judge`.
+  std::string job_name;
+  std::optional<std::vector<cluster::CollectiveRun>> runs;
+};
+
+struct ExportResult {
+  PackageVersions packages;
+  std::optional<Document> document;
+};
+
+struct CacheResult {
+  /// With --prune.
+  std::optional<Usage> removed;
+  /// By the cache's folders.
+  std::map<std::string, Usage> parts;
+  std::string path;
+
+  [[nodiscard]] std::uint64_t total_bytes() const {
+    std::uint64_t total = 0;
+    for (const auto& part : parts) {
+      total += part.second.bytes;
+    }
+    return total;
+  }
+};
+
+struct CompletionsResult {
+  std::string content;
+};
+
+/// Holds none where the command failed before it had anything to say.
+using Result = std::variant<std::monostate, InitResult, ListResult, LockResult, LockCheckResult,
+                            AuditResult, FetchResult, DockerfileResult, BuildResult, TestResult,
+                            DoctorResult, MatrixResult, DiffResult, Bisection, ClusterWriteResult,
+                            ClusterResult, ExportResult, CacheResult, CompletionsResult>;
+
+}  // namespace stackpin

@@ -1,0 +1,40 @@
+#include "workflow/audit.hpp"
+
+#include <algorithm>
+
+#include "workflow/cells.hpp"
+
+namespace stackpin {
+namespace {
+
+void audit_subject(const AuditSubject& subject, Report& report) {
+  const PhaseTimer timer(report.timings, "audit");
+  const Audit audit = audit_packages(subject.packages, subject.linkage, subject.target);
+  report.findings = audit.findings;
+  AuditResult result = {.target = {subject.target.gpus, subject.target.driver},
+                        .grid = audit.grid,
+                        .oldest_driver = audit.oldest_driver,
+                        .architectures = subject.architectures,
+                        .packages = versions_of(subject.packages)};
+  result.packages.merge(versions_of(subject.target.installed));
+  std::ranges::copy_if(subject.packages, std::back_inserter(result.wheels),
+                       [](const LockedPackage& package) { return !package.sha256.empty(); });
+  report.result = std::move(result);
+}
+
+}  // namespace
+
+void audit_input(const std::string& input, const AuditOptions& options, Report& report,
+                 const Context& context) {
+  audit_subject(read_audit_input(input, options, context), report);
+}
+
+void audit_cells(const std::vector<StackSource>& cells, const AuditOptions& options, Report& report,
+                 const Context& context) {
+  for_each_cell(cells, report, context,
+                [&](const StackSource& source, Report& part, const Context& of_cell) {
+                  audit_subject(read_audit_input(source, options, of_cell), part);
+                });
+}
+
+}  // namespace stackpin

@@ -1,0 +1,181 @@
+#include "workflow/build.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "registry/output.hpp"
+#include "registry/push.hpp"
+#include "workflow/build_image.hpp"
+#include "workflow/cells.hpp"
+#include "workflow/image_names.hpp"
+#include "workflow/locking.hpp"
+
+namespace stackpin {
+namespace {
+
+BuildResult::PlatformImage describe_image(const Image& image) {
+  BuildResult::PlatformImage entry = {.platform = image.platform, .size = image.size()};
+  for (const Layer& layer : image.layers) {
+    entry.layers.push_back({"sha256:" + layer.digest, layer.description, layer.size});
+  }
+  return entry;
+}
+
+class Builder {
+ public:
+  explicit Builder(const BuildRequest& request) : m_request(request), m_options(request.options) {}
+
+  /// Before any work, and so that no cell's image takes the place of another's.
+  void check_destinations(const std::vector<StackSource>& cells) {
+    std::map<std::string, std::string> owners;
+    const auto claim = [&](const std::string& place, const Cell& cell) {
+      if (const std::string& owner = owners.try_emplace(place, cell.name).first->second;
+          owner != cell.name) {
+        throw Error(Exit::bad_input,
+                    fmt::format("the cells {} and {} would both be {}", owner, cell.name, place),
+                    "put {matrix.cell} in it, or choose one with --cell");
+      }
+    };
+    for (const StackSource& source : cells) {
+      for (const ImageReference& name : names_of(source)) {
+        claim(name.str(), source.cell);
+      }
+      for (const Output& output : outputs_of(source)) {
+        m_options.outputs.push_back(output.path);
+        if (output.format == Output::Format::tar) {
+          claim(output.path, source.cell);
+        }
+      }
+    }
+  }
+
+  void build(const StackSource& source, Report& report, const Context& context) {
+    BuildResult& result = report.result.emplace<BuildResult>();
+    const LockFile file = lock_of(source, result, context);
+    const std::vector<Lock> locks =
+        m_request.platform ? std::vector{file.for_platform(m_request.platform)} : file.platforms;
+    const ImageNames names = names_of(source);
+    ImageNames all_names = names;
+    // The tag stands for the stack as its file has it.
+    if (!m_options.base_only && !m_options.base && locks[0].stack.mode == source.stack.mode) {
+      std::ranges::copy(release_names(source, m_request.tags, locks[0]),
+                        std::back_inserter(all_names));
+    }
+    const std::vector<Output> outputs = outputs_of(source);
+    BuildOptions options = m_options;
+    const Cache& cache = context.cache();
+    std::optional<Pusher> pusher;
+    if (m_request.push) {
+      pusher.emplace(all_names, cache);
+    }
+    // Under --strict, a warning that is yet to come may forbid the push.
+    if (pusher && !report.strict) {
+      options.on_layer = [&target = *pusher](const Layer& layer) { target.push_layer(layer); };
+    }
+
+    result.name = names[0].str();
+    result.has_several_platforms = locks.size() > 1;
+    ImageSet set;
+    for (const Lock& lock : locks) {
+      result.images.push_back(
+          describe_image(set.images.emplace_back(build_image(lock, options, context))));
+    }
+    result.digest = set.digest();
+    result.packages = m_options.base_only ? PackageVersions() : locks[0].versions();
+    if (all_names.size() > names.size()) {
+      result.release_tag = all_names.back().tag;
+      result.release_name = m_request.push || m_request.load ? all_names.back().str() : "";
+    }
+    if (report.strict && report.status() != Exit::yes) {
+      result.held = BuildResult::Held::by_strict;
+      return;
+    }
+
+    result.held = has_destination() ? BuildResult::Held::no : BuildResult::Held::no_destination;
+    for (const Output& output : outputs) {
+      const PhaseTimer timer(context.timings, "write");
+      output.write(set, names, cache);
+      result.written.push_back(output.path);
+    }
+    if (pusher) {
+      const PhaseTimer timer(context.timings, "push");
+      pusher->finish(set);
+      result.pushed_bytes = pusher->bytes_sent();
+    }
+    if (m_request.load) {
+      const PhaseTimer timer(context.timings, "load");
+      const Engine engine = Engine::find(context.engine);
+      const std::uint64_t bytes = load_image(engine, set.native(), all_names, cache);
+      result.loaded = {engine.name(), bytes};
+    }
+  }
+
+  void save_new_locks() { m_locker.save(); }
+
+ private:
+  [[nodiscard]] bool has_destination() const {
+    return m_request.push || m_request.load || !m_request.outputs.empty();
+  }
+
+  /// In a mode that looks for the newest, only the image records what was found.
+  LockFile lock_of(StackSource source, BuildResult& result, const Context& context) {
+    if (m_options.frozen) {
+      return matching_lock(source);
+    }
+    if (const Mode mode = m_request.mode.value_or(source.stack.mode); mode != Mode::pinned) {
+      source.stack = source.in_mode(mode);
+      LockUpdate update = m_locker.lock(source, context);
+      result.changes = std::move(update.changes);
+      return std::move(update.lock);
+    }
+    LockFile lock = m_locker.lock_if_missing(source, context);
+    // No image leaves with pins that an interrupted run would lose.
+    if (source.cell.name.empty() || has_destination()) {
+      save_new_locks();
+    }
+    return lock;
+  }
+
+  [[nodiscard]] std::vector<Output> outputs_of(const StackSource& source) const {
+    std::vector<Output> outputs;
+    for (const std::string& text : m_request.outputs) {
+      outputs.push_back(Output::parse(fill_from_cell(text, source.cell)));
+    }
+    return outputs;
+  }
+
+  [[nodiscard]] ImageNames names_of(const StackSource& source) const {
+    ImageNames names = image_names(
+        source, m_request.tags, m_options.base_only && m_request.tags.empty() ? "base" : "latest");
+    for (const ImageReference& name : names) {
+      if (m_request.push && name.registry.empty() && !contains(name.repository, "/")) {
+        throw Error(
+            Exit::bad_input, fmt::format("the name {} does not say where to push", name.str()),
+            fmt::format("write -t REGISTRY/{0}, or -t USER/{0} for Docker Hub", name.str()));
+      }
+    }
+    return names;
+  }
+
+  const BuildRequest& m_request;
+  BuildOptions m_options;
+  Locker m_locker{{}};
+};
+
+}  // namespace
+
+void build_cells(const std::vector<StackSource>& cells, const BuildRequest& request, Report& report,
+                 const Context& context) {
+  Builder builder(request);
+  builder.check_destinations(cells);
+  static_cast<void>(Engine::candidates(context.engine));
+  for_each_cell(cells, report, context,
+                [&](const StackSource& source, Report& part, const Context& of_cell) {
+                  builder.build(source, part, of_cell);
+                });
+  builder.save_new_locks();
+}
+
+}  // namespace stackpin

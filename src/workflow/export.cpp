@@ -1,0 +1,60 @@
+#include "workflow/export.hpp"
+
+#include "export/python_locks.hpp"
+#include "export/sbom.hpp"
+#include "util/console.hpp"
+#include "util/temporary.hpp"
+#include "workflow/locking.hpp"
+
+namespace stackpin {
+namespace {
+
+ExportFormat format_of(const ExportRequest& request) {
+  if (request.format != ExportFormat::by_file_name) {
+    return request.format;
+  }
+  if (request.output.ends_with(".json")) {
+    return ExportFormat::cyclonedx;
+  }
+  return request.output.ends_with(".toml") ? ExportFormat::pylock : ExportFormat::requirements;
+}
+
+std::string format_export(const Lock& lock, ExportFormat format, const fs::path& folder,
+                          std::vector<Finding>& findings) {
+  if (format == ExportFormat::cyclonedx) {
+    return export_cyclonedx(lock);
+  }
+  return format == ExportFormat::pylock ? export_pylock(lock, folder)
+                                        : export_requirements(lock, folder, findings);
+}
+
+}  // namespace
+
+void export_lock(const ExportRequest& request, Report& report, const Context& context) {
+  const std::string& output = request.output;
+  const StackSource source = StackSource::open(request.stack);
+  std::error_code absent;
+  if (fs::equivalent(output, request.stack, absent) ||
+      fs::equivalent(output, source.lock_path, absent)) {
+    throw Error(Exit::bad_input, output + " is the stack's own file", "choose another with -o");
+  }
+  const Lock lock = current_lock(source, context).for_platform(request.platform);
+  const fs::path folder = fs::path(output).parent_path();
+  std::vector<Finding> findings;
+  const std::string text = format_export(lock, format_of(request), folder, findings);
+  ExportResult& result = report.result.emplace<ExportResult>();
+  result.packages = lock.versions();
+  if (output.empty()) {
+    // Findings would be printed among its lines.
+    for (const Finding& finding : findings) {
+      warn(finding.message);
+    }
+  } else {
+    report.findings = std::move(findings);
+    make_folders(folder);
+    write_file(output, text);
+  }
+  result.document = {text, output};
+}
+
+}  // namespace stackpin

@@ -1,0 +1,60 @@
+#include "workflow/lock.hpp"
+
+#include <fmt/core.h>
+
+#include "workflow/cells.hpp"
+#include "workflow/locking.hpp"
+
+namespace stackpin {
+namespace {
+
+/// A stack with no matrix has its result already.
+template <typename Type>
+Type& result_of_whole(Report& report) {
+  return report.cells.empty() ? std::get<Type>(report.result) : report.result.emplace<Type>();
+}
+
+}  // namespace
+
+void lock_cells(const std::vector<StackSource>& cells, const LockOptions& options, Report& report,
+                const Context& context) {
+  Locker locker(options);
+  bool has_any = false;
+  for_each_cell(
+      cells, report, context, [&](const StackSource& source, Report& part, const Context& of_cell) {
+        const auto [file, changes] = locker.lock(source, of_cell);
+        locker.stage(source, file);
+        const Lock& lock = file.first();
+        part.result =
+            LockResult{lock.versions(), lock.packages.size(), total_size(lock.packages), changes};
+        has_any = true;
+      });
+  if (has_any) {
+    LockResult& result = result_of_whole<LockResult>(report);
+    result.path = cells[0].lock_path;
+    result.file_changed = locker.save();
+  }
+}
+
+void check_cells(const std::vector<StackSource>& cells, const std::string& stack, Report& report,
+                 const Context& context) {
+  const PhaseTimer timer(report.timings, "check");
+  for_each_cell(cells, report, context,
+                [](const StackSource& source, Report& part, const Context& /*of_cell*/) {
+                  const std::optional<LockFile> lock = source.read_lock();
+                  part.findings = check_lock(source, lock);
+                  part.result = LockCheckResult{lock ? std::optional(lock->first().versions())
+                                                     : std::nullopt};
+                });
+  if (const Strings stale = cells[0].store->stale_cells();
+      !stale.empty() && report.findings.empty()) {
+    report.findings.push_back({"lock-drift", Severity::error, "",
+                               "the lock has cells that the matrix has not: " + join_some(stale, 4),
+                               fmt::format("run `stackpin lock {}`", stack)});
+  }
+  LockCheckResult& result = result_of_whole<LockCheckResult>(report);
+  result.lock_name = cells[0].lock_name();
+  result.stack_name = stack;
+}
+
+}  // namespace stackpin
