@@ -2,8 +2,10 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <fmt/core.h>
 
 #include <memory>
+#include <numeric>
 
 #include "binary/archive_tally.hpp"
 #include "util/error.hpp"
@@ -47,6 +49,20 @@ TarEntry describe(archive_entry* entry) {
   return described;
 }
 
+/// libarchive 3.8 renamed the header that comes before a long path. This gives it GNU tar's name
+/// again, so that a layer's digest does not depend on libarchive's version.
+std::string with_gnu_name(std::string block) {
+  constexpr std::size_t checksum_at = 148;
+  constexpr std::size_t type_at = 156;
+  const std::string name = block.substr(0, block.find('\0'));
+  if (block.size() == 512 && block[type_at] == 'L' && name == "././@LongName") {
+    block.replace(0, name.size(), "././@LongLink").replace(checksum_at, 8, 8, ' ');
+    const int sum = std::accumulate(block.begin(), block.end(), 0);
+    block.replace(checksum_at, 7, fmt::format("{:06o}{}", sum, '\0'));
+  }
+  return block;
+}
+
 }  // namespace
 
 TarWriter::TarWriter(ByteSink sink) : m_sink(std::move(sink)), m_archive(archive_write_new()) {
@@ -54,7 +70,8 @@ TarWriter::TarWriter(ByteSink sink) : m_sink(std::move(sink)), m_archive(archive
                           std::size_t count) -> la_ssize_t {
     auto& writer = *static_cast<TarWriter*>(self);
     try {
-      writer.m_sink({static_cast<const char*>(bytes), count});
+      const std::string_view piece(static_cast<const char*>(bytes), count);
+      writer.m_sink(writer.m_is_in_header ? with_gnu_name(std::string(piece)) : piece);
       return static_cast<la_ssize_t>(count);
     } catch (...) {
       writer.m_sink_failure = std::current_exception();
@@ -98,7 +115,9 @@ void TarWriter::begin(const TarEntry& entry) {
   archive_entry_set_uid(header.get(), entry.owner);
   archive_entry_set_gid(header.get(), entry.group);
   archive_entry_set_mtime(header.get(), entry.time, 0);
+  m_is_in_header = true;
   check(archive_write_header(m_archive, header.get()));
+  m_is_in_header = false;
 }
 
 void TarWriter::write(std::string_view content) {

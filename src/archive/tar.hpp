@@ -49,6 +49,7 @@ class TarWriter {
 
   ByteSink m_sink;
   std::exception_ptr m_sink_failure;
+  bool m_is_in_header = false;
   archive* m_archive;
 };
 
