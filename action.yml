@@ -2,6 +2,9 @@ name: stackpin
 description: Puts stackpin on PATH, and checks a stack's lock for its GPUs.
 
 inputs:
+  package:
+    description: The path or address of stackpin's tarball, wheel or .deb. Left out, it is compiled.
+    default: ""
   stack:
     description: A stack file to check for drift and to audit. Left out, stackpin is only installed.
     default: ""
@@ -23,6 +26,7 @@ runs:
   steps:
     - name: Hash stackpin's source
       id: source
+      if: inputs.package == ''
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
@@ -32,32 +36,37 @@ runs:
 
     - name: Restore stackpin
       id: restore
+      if: inputs.package == ''
       uses: actions/cache/restore@v5
       with:
-        path: ${{ runner.temp }}/stackpin
+        path: ${{ runner.temp }}/stackpin-package
         key: stackpin-${{ runner.arch }}-${{ steps.source.outputs.hash }}
 
-    # The tarball holds its own uv and libraries, so a later run compiles nothing.
+    # Of the packages, the .deb is the one that needs nothing but apt to build.
     - name: Build stackpin
-      if: steps.restore.outputs.cache-hit != 'true'
+      if: inputs.package == '' && steps.restore.outputs.cache-hit != 'true'
       shell: bash
       run: |
-        tarball=$("$GITHUB_ACTION_PATH/scripts/package" tarball)
-        mkdir -p "$RUNNER_TEMP/stackpin"
-        tar --extract --file "$tarball" --strip-components=1 --directory "$RUNNER_TEMP/stackpin"
+        package=$("$GITHUB_ACTION_PATH/scripts/package" deb)
+        mkdir -p "$RUNNER_TEMP/stackpin-package"
+        cp "$package" "$RUNNER_TEMP/stackpin-package"
 
     # Now rather than at the end of the job, where a failed check would prevent it.
     - name: Save stackpin
-      if: steps.restore.outputs.cache-hit != 'true'
+      if: inputs.package == '' && steps.restore.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
-        path: ${{ runner.temp }}/stackpin
+        path: ${{ runner.temp }}/stackpin-package
         key: stackpin-${{ runner.arch }}-${{ steps.source.outputs.hash }}
 
     - name: Put stackpin on PATH
       shell: bash
+      env:
+        PACKAGE: ${{ inputs.package }}
       run: |
+        built=("$RUNNER_TEMP"/stackpin-package/*)
         "$GITHUB_ACTION_PATH/scripts/setup" --runtime
+        "$GITHUB_ACTION_PATH/scripts/install-package" "${PACKAGE:-${built[0]}}" "$RUNNER_TEMP/stackpin"
         echo "$RUNNER_TEMP/stackpin/bin" >> "$GITHUB_PATH"
 
     - name: Check the stack

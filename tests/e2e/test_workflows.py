@@ -5,7 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import uuid
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 import yaml
@@ -114,6 +117,44 @@ def test_the_check_on_a_pull_request(stackpin, index, tmp_path):
     errors, summary = check(locked)
     assert errors == [("gpu-lost", "stack.toml")]
     assert "| kernels | wheel | 1.0 | 2.0 |" in summary
+
+
+def test_the_action_takes_a_package_and_then_compiles_nothing(stackpin, index, tmp_path):
+    def passes(package):
+        runner = runner_for(stackpin, tmp_path)
+        steps = [
+            {"uses": "actions/checkout@v5"},
+            {"uses": PLACEHOLDER, "with": {"package": package, "stack": "stack.toml"}},
+            {"run": 'test ! -e "$RUNNER_TEMP/action/packed"; cat "$(which stackpin).mark"'},
+        ]
+        failed = runner.run_job(steps, {}, {})["failed"]
+        return not failed, runner.log
+
+    (tmp_path / "top/bin").mkdir(parents=True)
+    (tmp_path / "top/bin/stackpin").symlink_to(STACKPIN)
+    (tmp_path / "top/bin/stackpin.mark").write_text("from the package")
+    run("tar", "-czf", stackpin.folder / "my package.tar.gz", "-C", tmp_path, "top")
+    run("tar", "-czf", stackpin.folder / "other.tar.gz", "-C", tmp_path, "top/bin/stackpin.mark")
+    index.add("alpha")
+    stackpin.write_stack(["alpha"])
+    stackpin("lock", "stack.toml")
+    commit(stackpin.folder)
+
+    handler = partial(SimpleHTTPRequestHandler, directory=stackpin.folder)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        for package, expected, text in [
+            ("my package.tar.gz", True, "from the package"),
+            (f"{address}/my%20package.tar.gz?signed=1", True, "from the package"),
+            (f"{address}/absent.tar.gz", False, "404"),
+            ("absent.whl", False, "absent.whl is not a file"),
+            ("stack.toml", False, "is not a .tar.gz, .whl or .deb"),
+            ("other.tar.gz", False, "has no bin/stackpin"),
+        ]:
+            passed, log = passes(package)
+            assert (passed, text in log) == (expected, True), log
+        server.shutdown()
 
 
 def test_the_weekly_upgrade_proposes_what_passes_and_bisects_what_fails(

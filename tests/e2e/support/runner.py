@@ -133,6 +133,7 @@ class Runner:
             shutil.copytree(ROOT / name, checkout / name)
         for name in ("CMakeLists.txt", "CMakePresets.json", "pyproject.toml"):
             shutil.copy(ROOT / name, checkout)
+        shutil.copy(ROOT / "scripts/install-package", checkout / "scripts")
         for name, script in {"package": PACKAGE, "setup": "#!/bin/sh\n"}.items():
             (checkout / "scripts" / name).write_text(script)
             (checkout / "scripts" / name).chmod(0o755)
