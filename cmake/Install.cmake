@@ -1,30 +1,26 @@
-# What `cmake --install`, CPack and the wheel put where.
+# What `cmake --install`, the .deb and pip put where.
 #
 # stackpin looks for uv and the probe beside its own file. So the three go into a private folder,
 # where that uv hides nobody's own, and bin/ gets links. A wheel can hold no link: its programs go
 # into bin/ itself, where the installer puts uv as a dependency.
-#
-# The component `libraries`, installed only when asked for, adds the shared libraries.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME stackpin)
 if(SKBUILD)
   set(root ${SKBUILD_DATA_DIR})
   set(programs ${SKBUILD_SCRIPTS_DIR})
-  set(to_private ../libexec/stackpin/)
 else()
   set(root "\${CMAKE_INSTALL_PREFIX}")
   set(programs libexec/stackpin)
-  set(to_private "")
 endif()
 
 # With a path that differs once installed, CMake would leave an empty entry in the built program's,
 # which means the current folder.
-set_target_properties(stackpin PROPERTIES INSTALL_RPATH "$ORIGIN/${to_private}lib"
-                      INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(stackpin PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 # Unlike DT_RUNPATH, DT_RPATH serves the libraries' own libraries too.
 target_link_options(stackpin PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS stackpin DESTINATION ${programs})
 # As a plain file, which nothing strips: its bytes go into reproducible images.
-install(PROGRAMS $<TARGET_FILE:stackpin-probe> DESTINATION ${programs})
+set(STACKPIN_PROBE $<TARGET_FILE:stackpin-probe> CACHE STRING "The probe to install")
+install(PROGRAMS ${STACKPIN_PROBE} DESTINATION ${programs})
 
 install(CODE "
   cmake_policy(VERSION 3.25)
@@ -33,7 +29,6 @@ install(CODE "
   set(binary [[${PROJECT_BINARY_DIR}]])
   set(stackpin [[$<TARGET_FILE:stackpin>]])" ALL_COMPONENTS)
 install(SCRIPT packaging/Share.cmake)
-install(SCRIPT packaging/Libraries.cmake COMPONENT libraries EXCLUDE_FROM_ALL)
 if(SKBUILD)
   return()
 endif()
@@ -48,8 +43,7 @@ foreach(name IN ITEMS stackpin stackpin-probe)
 endforeach()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/links/ DESTINATION bin)
 
-set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_GENERATOR DEB)
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/packaging/CPack.cmake)
-set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_VERBATIM_VARIABLES ON)
 include(CPack)

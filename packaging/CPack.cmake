@@ -1,11 +1,5 @@
-# CPack reads this once for each kind of package.
+# The settings of the .deb.
 set(CPACK_STRIP_FILES ON)
-
-if(CPACK_GENERATOR STREQUAL "TGZ")
-  list(GET CPACK_INSTALL_CMAKE_PROJECTS 0 build)
-  list(APPEND CPACK_INSTALL_CMAKE_PROJECTS "${build}" stackpin libraries /)
-endif()
-
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The stackpin authors")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION

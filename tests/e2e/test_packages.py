@@ -15,18 +15,25 @@ from pathlib import Path
 import pytest
 from conftest import NO_DOCKER_HUB
 from support.cli import ROOT, STACKPIN, UV, run
+from support.index import Index
+from support.probe import codes
 from support.projects import commit
 
 pytestmark = pytest.mark.heavy
 
 PIPX = "pipx==1.21.8"
 PROBE = STACKPIN.with_name("stackpin-probe")
+TOOLCHAIN = ROOT / "build/toolchain"
 # The suite has run the real one. This only builds, which ccache makes quick.
 SETUP = f"""#!/bin/sh -e
 cmake --preset release -DSTACKPIN_TESTS=OFF >&2
-ln -s "{ROOT}/build/tools" build/tools
-cmake --build --preset release --target stackpin >&2
+ln -s "{ROOT}/build/tools" "{TOOLCHAIN}" build/
+cmake --build --preset release --target stackpin-probe >&2
 """
+GLIBC_LIBRARIES = {
+    *("ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6"),
+    *("libpthread.so.0", "libresolv.so.2", "librt.so.1"),
+}
 OUTSIDE = {
     **{name: value for name, value in os.environ.items() if not name.startswith("STACKPIN_")},
     **NO_DOCKER_HUB,
@@ -42,7 +49,7 @@ def new_environment(folder, requirement):
 
 
 @pytest.fixture(scope="module")
-def shelf(real):
+def shelf(real, micromamba):
     """The packages, an environment installed from git, and a base. Any user may read them."""
     with tempfile.TemporaryDirectory(prefix="stackpin-packages-") as name:
         folder, source = Path(name), Path(name, "source")
@@ -53,12 +60,16 @@ def shelf(real):
             shutil.copy(ROOT / path, source / path)
         (source / "scripts/setup").write_text(SETUP)
         commit(source)
-        for package in run(source / "scripts/package").splitlines():
+        run(ROOT / "scripts/setup-toolchain")
+        kinds = ("deb", "tarball", "wheel", "acceptance")
+        made = run(source / "scripts/package", *kinds).splitlines()
+        assert str(source / "build/stackpin-acceptance.tar.gz") in made
+        for package in made:
             shutil.move(package, folder)
         new_environment(folder / "from-git", f"git+file://{source}")
         shutil.rmtree(source)
 
-        (tarball,) = folder.glob("*.tar.gz")
+        (tarball,) = folder.glob("*-linux-*.tar.gz")
         (folder / "unpacked").mkdir()
         run("tar", "-xf", tarball, "--strip-components=1", "-C", folder / "unpacked")
         real("build", "jax-cpu", "--base-only", "-o", f"tar:{folder}/base.tar")
@@ -160,7 +171,7 @@ def test_the_tarball_and_the_wheel_need_none_of_the_systems_libraries(container,
     container.as_root("install -D -m 644 /shelf/authorities.crt /etc/pki/tls/certs/ca-bundle.crt")
     program = "/shelf/unpacked/libexec/stackpin/stackpin"
     from_system = re.findall(r"(\S+) => (?!/shelf)", container.as_root(f"ldd {program}"))
-    assert set(from_system) <= {"libc.so.6", "libm.so.6", "libresolv.so.2"}
+    assert set(from_system) <= GLIBC_LIBRARIES
 
     stackpin = reporter(container.as_user("/shelf/unpacked/bin/stackpin"))
     stackpin("init", "jax-cpu")
@@ -223,7 +234,7 @@ def test_the_packages_say_what_they_are_and_hold(shelf, tmp_path):
     for root in (data / "data", shelf / "unpacked"):
         licenses = root / "share/doc/stackpin/licenses"
         owners = [line.split(":")[0] for line in (licenses / "SOURCES").read_text().splitlines()]
-        assert {"libcurl4", "libstdc++6", "zlib1g"} < set(owners)
+        assert {"libarchive", "libcurl", "libstdcxx", "libzlib", "openssl"} < set(owners)
         assert all((licenses / owner).stat().st_size for owner in owners)
 
 
@@ -254,3 +265,153 @@ def test_a_user_with_no_rights_locks_and_is_told_what_else_is_missing(shelf):
     message, hint = failure("build", "jax-cpu", "--base-only")
     assert "subordinate IDs" in message
     assert "usermod --add-subuids" in hint
+
+
+@pytest.fixture(scope="module")
+def contents(shelf):
+    """The folder that each package unpacks to."""
+    folders = {kind: shelf / f"in-{kind}" for kind in ("deb", "wheel", "acceptance")}
+    run("dpkg-deb", "--extract", *shelf.glob("*.deb"), folders["deb"])
+    zipfile.ZipFile(*shelf.glob("*.whl")).extractall(folders["wheel"])
+    shutil.unpack_archive(shelf / "stackpin-acceptance.tar.gz", folders["acceptance"])
+    return {**folders, "tarball": shelf / "unpacked"}
+
+
+def binaries_in(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
+    return {path.name: path for path in files if path.read_bytes().startswith(b"\x7fELF")}
+
+
+def needs_beyond(binary, minor):
+    """The symbol versions that it needs and that glibc 2.`minor` lacks."""
+    needs = run("readelf", "--wide", "--version-info", binary).partition("Version needs")[2]
+    known = {str(number) for number in range(minor + 1)}
+    names = re.findall(r"Name: (GLIBC_(?:2\.(\d+))?\S*)", needs)
+    return {name for name, number in names if number not in known}
+
+
+@pytest.mark.parametrize("kind", ["tarball", "wheel", "acceptance"])
+def test_no_program_or_library_needs_more_than_glibc_2_28(kind, contents):
+    binaries = binaries_in(contents[kind])
+    assert {"stackpin", "stackpin-probe", "libcurl.so.4", "libstdc++.so.6"} < set(binaries)
+    assert ("uv" in binaries) == (kind == "tarball")
+    for name, path in binaries.items():
+        assert needs_beyond(path, 17 if name == "stackpin-probe" else 28) == set(), name
+        dynamic = run("readelf", "--wide", "--dynamic", path)
+        assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= {*GLIBC_LIBRARIES, *binaries}, name
+
+
+def test_that_check_refuses_what_was_built_for_this_machine(contents):
+    assert "GLIBC_2.34" in needs_beyond(binaries_in(contents["deb"])["stackpin"], 28)
+
+
+@pytest.mark.parametrize("kind", ["tarball", "wheel", "acceptance"])
+def test_no_path_of_the_build_machine_is_searched(kind, contents):
+    for name, path in binaries_in(contents[kind]).items():
+        searched = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "--wide", "-d", path))
+        assert all(re.fullmatch(r"\$ORIGIN[^:]*", entry) for entry in searched), name
+        assert bytes(TOOLCHAIN.resolve()) not in path.read_bytes(), name
+
+
+@pytest.fixture(scope="module")
+def old_glibc(shelf, docker, new_tag, tmp_path_factory):
+    """Gives the command that runs a program in a container with glibc 2.28 and nothing else."""
+    root = tmp_path_factory.mktemp("old-glibc") / "root.tar"
+    (sysroot,) = TOOLCHAIN.glob("env/*/sysroot")
+    assert (sysroot / "lib64/libc-2.28.so").exists()
+    run("tar", "-cf", root, "-C", sysroot, "lib64")
+    run("docker", "import", root, tag := new_tag())
+
+    def command(program, *options):
+        usual = ["--rm", "--tmpfs=/tmp", "--env=HOME=/tmp", f"--volume={shelf}:/shelf:ro"]
+        return ["docker", "run", *usual, *options, tag, f"/shelf/{program}"]
+
+    return command
+
+
+@pytest.mark.usefixtures("contents")
+def test_the_tarball_runs_on_glibc_2_28_and_the_deb_does_not(old_glibc):
+    stackpin = reporter(old_glibc("unpacked/bin/stackpin", "--network=none"))
+    assert stackpin("audit", "jax-cuda12")["packages"]
+    doctor = stackpin("doctor", status=1)
+    assert (doctor["host"]["glibc"], codes(doctor)) == ("2.28", ["no-driver"])
+
+    # uv takes libgcc_s from the system, as any manylinux program may.
+    libraries = "--env=LD_LIBRARY_PATH=/shelf/unpacked/libexec/stackpin/lib"
+    uv = old_glibc("unpacked/libexec/stackpin/uv", "--network=none", libraries)
+    assert run(*uv, "--version") == run(UV, "--version")
+    native = old_glibc("in-deb/usr/libexec/stackpin/stackpin", "--network=none")
+    assert subprocess.run([*native, "--version"], capture_output=True).returncode == 127
+
+
+def test_https_trusts_the_systems_certificates_wherever_they_are(old_glibc, stackpin, tmp_path):
+    key, certificate = tmp_path / "server.pem", tmp_path / "certificate.pem"
+    run(
+        *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=index"),
+        *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate),
+    )
+    key.write_text(key.read_text() + certificate.read_text())
+    with Index(key) as index:
+        index.add("alpha")
+        stackpin.write_stack(["alpha"])
+        stackpin(
+            "lock", "stack.toml", env={"PIP_INDEX_URL": index.url, "PIP_TRUSTED_HOST": index.host}
+        )
+
+        def fetch(place, status=0):
+            options = [f"--volume={certificate}:{place}:ro", f"--volume={stackpin.folder}:/work:ro"]
+            options += ["--network=host", f"--env=PIP_INDEX_URL={index.url}"]
+            command = old_glibc("unpacked/bin/stackpin", *options)
+            return reporter(command)("fetch", "/work/stack.toml", "--no-base", status=status)
+
+        fetch("/etc/ssl/certs/ca-certificates.crt")
+        fetch("/etc/pki/tls/certs/ca-bundle.crt")
+        # Where the bundled libcurl looked before it was packaged.
+        refused = fetch(TOOLCHAIN.resolve() / "env/ssl/cacert.pem", status=3)
+        assert "SSL_CERT_FILE" in refused["error"]["hint"]
+
+
+def test_the_tarball_builds_the_same_image_as_a_build_from_source(shelf, real, tmp_path):
+    def digest(program, cache):
+        # A shared cache would hand the first one's layers to the second.
+        environment = {**OUTSIDE, "STACKPIN_CACHE_DIR": tmp_path / cache}
+        arguments = ("jax-cpu", f"--base=tar:{shelf}/base.tar", "-o", f"oci:{cache}-image")
+        return reporter([program], cwd=tmp_path, env=environment)("build", *arguments)["digest"]
+
+    assert digest(shelf / "unpacked/bin/stackpin", "packaged") == digest(STACKPIN, "from-source")
+
+
+@pytest.mark.usefixtures("docker")
+def test_the_acceptance_archive_reports_from_the_demos_image(shelf, real, new_tag):
+    archive = shelf / "stackpin-acceptance.tar.gz"
+    assert archive.stat().st_size < 48 * 2**20
+    real("build", "jax-cpu", "--load", "-t", tag := new_tag())
+    script = """
+        cd /tmp && tar -xf /archive.tar.gz
+        stackpin-acceptance/gpu-acceptance >&2 || test $? = 1
+        cat gpu-acceptance.json
+    """
+    options = ["--rm", "--network=none", f"--volume={archive}:/archive.tar.gz:ro"]
+    report = json.loads(run("docker", "run", *options, "--entrypoint=sh", tag, "-ec", script))
+    assert (report["ok"], report["host"]["driver"], report["host"]["gpus"]) == (False, None, [])
+    steps = report["steps"]
+    assert ["error" in part for part in (report, *steps.values())] == [False] * 4
+    assert {name: step["status"] for name, step in steps.items()} == {
+        "doctor": 1,
+        "audit": 0,
+        "test": 1,
+    }
+    assert codes(steps["doctor"]) == ["no-driver"]
+    assert "no-gpu" in codes(steps["test"])
+    assert "jax" in {package["name"] for package in steps["audit"]["packages"]}
+
+
+def test_the_action_installs_each_package(container):
+    container.install("python3-venv")
+    run("docker", "cp", ROOT / "scripts/install-package", f"{container.name}:/")
+    container.as_root("cp /shelf/authorities.crt /etc/ssl/certs/ca-certificates.crt")
+    for pattern in ("*-linux-*.tar.gz", "*.whl", "*.deb"):
+        container.as_root(f"rm -rf /opt/tool && /install-package /shelf/{pattern} /opt/tool")
+        assert container.as_root("ls /opt/tool/bin").split() == ["stackpin", "stackpin-probe"]
+        doctor = reporter(container.as_user("/opt/tool/bin/stackpin"))("doctor", status=1)
+        assert codes(doctor) == ["no-driver"]
