@@ -33,9 +33,15 @@ void check_runtimes(const LockedPackage& package, const WheelFacts& facts,
 }
 
 /// An extension holds to the C++ interface of the framework that it was compiled against.
-void check_build_tools(const LockedPackage& package, const Source& source,
-                       const std::vector<LockedPackage>& packages, std::vector<Finding>& findings) {
-  for (const char* name : {"torch", "jax", "jaxlib"}) {
+void check_build_versions(const LockedPackage& package, const Source& source,
+                          const std::vector<LockedPackage>& packages,
+                          std::vector<Finding>& findings) {
+  Strings names;
+  for (const Framework& framework : frameworks()) {
+    // Reports have always named torch before jax.
+    names.insert(names.begin(), framework.abi_packages.begin(), framework.abi_packages.end());
+  }
+  for (const std::string& name : names) {
     const auto installed = std::ranges::find(packages, name, &LockedPackage::name);
     const auto built = source.built_with.find(name);
     if (installed != packages.end() && built != source.built_with.end() &&
@@ -139,7 +145,7 @@ Audit audit_packages(std::vector<LockedPackage> packages, std::vector<Finding> l
       check_readability(package, *package.facts, audit.findings);
     }
     if (package.source) {
-      check_build_tools(package, *package.source, packages, audit.findings);
+      check_build_versions(package, *package.source, packages, audit.findings);
     }
   }
   std::ranges::move(linkage, std::back_inserter(audit.findings));

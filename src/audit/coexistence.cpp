@@ -75,8 +75,8 @@ Version floor_of(const std::string& specifiers) {
 
 bool is_nvidia_library(const std::string& name) {
   return name.starts_with("nvidia-") &&
-         std::ranges::any_of(rules().carriers, [&](const auto& carrier) {
-           return name == carrier.second || matches(carrier.second + "-cu1?", name);
+         std::ranges::any_of(rules().package_of_library, [&](const auto& entry) {
+           return name == entry.second || matches(entry.second + "-cu1?", name);
          });
 }
 
@@ -108,7 +108,7 @@ std::optional<Finding> check_requirement(const PackageFacts& package,
   } else if (!holds_on_linux(requirement.marker) ||
              satisfies(other.version, requirement.specifiers)) {
     return std::nullopt;
-  } else if (std::ranges::any_of(rules().frameworks, [&](const Rules::Framework& f) {
+  } else if (std::ranges::any_of(frameworks(), [&](const Framework& f) {
                return matches_any(f.gpu_code_in, other.name);
              })) {
     finding.severity = Severity::error;

@@ -54,9 +54,10 @@ void check_for_cpu_builds(const std::vector<LockedPackage>& packages,
                           std::vector<Finding>& findings) {
   std::vector<Finding> cpu_builds;
   bool has_gpu_framework = false;
-  for (const Rules::Framework& framework : rules().frameworks) {
-    const auto found = std::ranges::find_if(
-        packages, [&](const LockedPackage& p) { return matches_any(framework.packages, p.name); });
+  for (const Framework& framework : frameworks()) {
+    const auto found = std::ranges::find_if(packages, [&](const LockedPackage& p) {
+      return matches_any(framework.native_packages, p.name);
+    });
     const bool has_kernels = std::ranges::any_of(packages, [&](const LockedPackage& package) {
       return matches_any(framework.gpu_code_in, package.name) && may_have_kernels(package);
     });
@@ -65,7 +66,7 @@ void check_for_cpu_builds(const std::vector<LockedPackage>& packages,
       cpu_builds.push_back(
           {"cpu-only", Severity::error, found->name,
            fmt::format("{} has no GPU code here, so it will run on the CPU", found->title()),
-           framework.hint});
+           framework.cpu_only_hint});
     }
   }
   // A CPU build beside a GPU framework is common, to load data or to read checkpoints.

@@ -44,7 +44,7 @@ bool is_runtime_symbol(const std::string& symbol) {
 
 Strings needs_of(const LibraryFacts& library) {
   Strings needs = library.linkage.needed;
-  for (const Rules::Opens& rule : rules().opens) {
+  for (const OpenedLibraries& rule : rules().opens) {
     if (matches(rule.path, library.path)) {
       needs.insert(needs.end(), rule.libraries.begin(), rule.libraries.end());
     }
@@ -126,7 +126,7 @@ class LinkChecker {
         obstacles.missing.push_back(name);
         obstacles.is_plug_in |=
             matches_any(rules().optional_libraries, name) && !rules().is_essential(library.path);
-      } else if (rules().carrier_of(name)) {
+      } else if (rules().package_of(name)) {
         obstacles.from_system.push_back(name);
       }
     }
@@ -141,8 +141,14 @@ class LinkChecker {
   void find_undefined(const LibraryFacts& library,
                       const std::map<std::string, const Provider*>& found, bool all_were_read,
                       Obstacles& obstacles) const {
-    const bool links_torch = std::ranges::any_of(
-        found, [](const auto& entry) { return rules().carrier_of(entry.first) == "torch"; });
+    Strings framework_symbols;
+    for (const Framework& framework : frameworks()) {
+      if (std::ranges::any_of(found, [&](const auto& entry) {
+            return matches_any(framework.libraries, entry.first);
+          })) {
+        std::ranges::copy(framework.symbols, std::back_inserter(framework_symbols));
+      }
+    }
     for (const auto& [symbol, versioned_by] : library.imports) {
       if (std::ranges::binary_search(m_exports, symbol_hash(symbol))) {
         continue;
@@ -151,7 +157,7 @@ class LinkChecker {
         obstacles.undefined.push_back(demangle(symbol));
         obstacles.suspects.insert(found.at(versioned_by)->package);
       } else if (versioned_by.empty() &&
-                 (all_were_read || (links_torch && matches_any(rules().torch_symbols, symbol))) &&
+                 (all_were_read || matches_any(framework_symbols, symbol)) &&
                  !matches_any(rules().driver_symbols, symbol) && !is_runtime_symbol(symbol)) {
         obstacles.undefined.push_back(demangle(symbol));
         obstacles.suspects.insert(obstacles.other_packages.begin(), obstacles.other_packages.end());
@@ -175,18 +181,18 @@ class LinkChecker {
     std::map<std::string, std::string> from_wheels;
     std::map<std::string, std::string> others;
     std::map<std::string, std::string> from_system;
-    std::set<std::string> carriers;
+    std::set<std::string> packages_to_add;
     for (const Obstacles& obstacles : blocked) {
       for (const std::string& name : obstacles.missing) {
-        const auto carrier = rules().carrier_of(name);
-        (carrier ? from_wheels : others).emplace(name, obstacles.library->path);
-        carriers.insert(carrier.value_or(""));
+        const auto provider = rules().package_of(name);
+        (provider ? from_wheels : others).emplace(name, obstacles.library->path);
+        packages_to_add.insert(provider.value_or(""));
       }
       for (const std::string& name : obstacles.from_system) {
         from_system.emplace(name, obstacles.library->path);
       }
     }
-    carriers.erase("");
+    packages_to_add.erase("");
     const auto report = [&](const auto& libraries, const char* code, Severity severity,
                             const char* verdict, const std::string& hint) {
       Strings names;
@@ -204,7 +210,7 @@ class LinkChecker {
                           : "which the base image must have, since no package does",
            fmt::format("add {} in the matching major version (NVIDIA's may end in -cu11, -cu12 or "
                        "-cu13), or use a build for the CUDA that you have",
-                       join({carriers.begin(), carriers.end()}, ", ")));
+                       join({packages_to_add.begin(), packages_to_add.end()}, ", ")));
     report(others, "missing-library", Severity::warning, "which no package has",
            "if you use that part, add the Debian package that has it to `system`");
     report(from_system, "unknown", Severity::warning,

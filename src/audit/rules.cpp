@@ -1,6 +1,5 @@
 #include "audit/rules.hpp"
 
-#include <fnmatch.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -39,6 +38,15 @@ Rules::Pair read_pair(Node pair) {
           .source = text(pair["source"])};
 }
 
+void add_framework(const Framework& framework, Rules& loaded) {
+  std::ranges::copy(framework.essential_files, std::back_inserter(loaded.essential_files));
+  std::ranges::copy(framework.optional_files, std::back_inserter(loaded.optional_files));
+  std::ranges::copy(framework.opens, std::back_inserter(loaded.opens));
+  for (const std::string& library : framework.libraries) {
+    loaded.package_of_library.emplace(library, framework.name);
+  }
+}
+
 Rules load() {
   const toml::table data = toml::parse(embedded_file("src/audit/data/rules.toml"));
   Rules loaded = {.driver_libraries = each(data["libraries"]["driver"], text),
@@ -46,36 +54,32 @@ Rules load() {
                   .optional_libraries = each(data["libraries"]["optional"], text),
                   .optional_files = each(data["libraries"]["optional_files"], text),
                   .driver_symbols = each(data["libraries"]["driver_symbols"], text),
-                  .torch_symbols = each(data["libraries"]["torch_symbols"], text),
-                  .essential_libraries = each(data["libraries"]["essential"], text),
+                  .essential_files = each(data["libraries"]["essential_files"], text),
                   .optional_packages = each(data["packages"]["optional"], text),
                   .interchangeable_packages = each(data["packages"]["interchangeable"], text),
-                  .frameworks = each(data["framework"],
-                                     [](Node node) {
-                                       return Rules::Framework{each(node["packages"], text),
-                                                               each(node["gpu_code_in"], text),
-                                                               text(node["hint"])};
-                                     }),
                   .opens = each(data["opens"],
                                 [](Node node) {
-                                  return Rules::Opens{text(node["path"]),
-                                                      each(node["libraries"], text)};
+                                  return OpenedLibraries{text(node["path"]),
+                                                         each(node["libraries"], text)};
                                 }),
                   .pairs = each(data["pair"], read_pair)};
-  for (const auto& [pattern, package] : *data["carriers"].as_table()) {
-    loaded.carriers.emplace(pattern.str(), package.value_or(""));
+  for (const auto& [pattern, package] : *data["package_of_library"].as_table()) {
+    loaded.package_of_library.emplace(pattern.str(), package.value_or(""));
   }
   for (const auto& [glibc, glibcxx] : *data["glibcxx"].as_table()) {
     loaded.glibcxx_by_glibc[Version::parse(glibc.str()).value_or(Version())] =
         Version::parse(glibcxx.value_or("")).value_or(Version());
+  }
+  for (const Framework& framework : frameworks()) {
+    add_framework(framework, loaded);
   }
   return loaded;
 }
 
 }  // namespace
 
-std::optional<std::string> Rules::carrier_of(const std::string& library) const {
-  for (const auto& [pattern, package] : carriers) {
+std::optional<std::string> Rules::package_of(const std::string& library) const {
+  for (const auto& [pattern, package] : package_of_library) {
     if (matches(pattern, library)) {
       return package;
     }
@@ -84,7 +88,7 @@ std::optional<std::string> Rules::carrier_of(const std::string& library) const {
 }
 
 bool Rules::is_essential(const std::string& path) const {
-  return matches_any(essential_libraries, "/" + path);
+  return matches_any(essential_files, "/" + path);
 }
 
 Version Rules::glibcxx_with(const Version& glibc) const {
@@ -95,15 +99,6 @@ Version Rules::glibcxx_with(const Version& glibc) const {
 const Rules& rules() {
   static const Rules loaded = load();
   return loaded;
-}
-
-bool matches(const std::string& pattern, const std::string& text) {
-  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-}
-
-bool matches_any(const Strings& patterns, const std::string& text) {
-  return std::ranges::any_of(patterns,
-                             [&](const std::string& pattern) { return matches(pattern, text); });
 }
 
 }  // namespace stackpin

@@ -6,24 +6,15 @@
 #include <vector>
 
 #include "model/finding.hpp"
+#include "model/frameworks.hpp"
+#include "util/glob.hpp"
 #include "util/text.hpp"
 #include "util/version.hpp"
 
 namespace stackpin {
 
-/// data/rules.toml, which explains each field.
+/// data/rules.toml, which explains each field, with what the frameworks add to the same fields.
 struct Rules {
-  struct Framework {
-    Strings packages;
-    Strings gpu_code_in;
-    std::string hint;
-  };
-
-  struct Opens {
-    std::string path;
-    Strings libraries;
-  };
-
   struct Pair {
     std::string package;
     std::string versions;
@@ -43,18 +34,16 @@ struct Rules {
   Strings optional_libraries;
   Strings optional_files;
   Strings driver_symbols;
-  Strings torch_symbols;
-  Strings essential_libraries;
-  std::map<std::string, std::string> carriers;
+  Strings essential_files;
+  std::map<std::string, std::string> package_of_library;
   Strings optional_packages;
   Strings interchangeable_packages;
-  std::vector<Framework> frameworks;
-  std::vector<Opens> opens;
+  std::vector<OpenedLibraries> opens;
   std::vector<Pair> pairs;
   std::map<Version, Version> glibcxx_by_glibc;
 
   /// The package that has this library, less any -cu12 at its end.
-  [[nodiscard]] std::optional<std::string> carrier_of(const std::string& library) const;
+  [[nodiscard]] std::optional<std::string> package_of(const std::string& library) const;
 
   [[nodiscard]] bool is_essential(const std::string& path) const;
 
@@ -63,8 +52,5 @@ struct Rules {
 };
 
 const Rules& rules();
-
-bool matches(const std::string& pattern, const std::string& text);
-bool matches_any(const Strings& patterns, const std::string& text);
 
 }  // namespace stackpin

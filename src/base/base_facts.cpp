@@ -8,8 +8,10 @@
 #include "base/mmdebstrap.hpp"
 #include "base/root_files.hpp"
 #include "formats/json.hpp"
+#include "model/frameworks.hpp"
 #include "model/paths.hpp"
 #include "util/console.hpp"
+#include "util/glob.hpp"
 #include "util/sha256.hpp"
 
 namespace stackpin {
@@ -17,19 +19,27 @@ namespace {
 
 constexpr const char* dpkg_status = "/var/lib/dpkg/status";
 
+Strings framework_packages() {
+  Strings patterns;
+  for (const Framework& framework : frameworks()) {
+    std::ranges::copy(framework.base_packages, std::back_inserter(patterns));
+  }
+  return patterns;
+}
+
 /// The name and version of the framework whose METADATA file this is.
 std::optional<Strings> framework_at(const std::string& path) {
   constexpr std::string_view ending = ".dist-info/METADATA";
   if (!path.ends_with(ending)) {
     return std::nullopt;
   }
-  static const Strings names = {"jax", "tensorflow", "torch"};
   const fs::path stem = path.substr(0, path.size() - ending.size());
-  const Strings parts = split(stem.filename().string(), '-');
-  const bool is_framework = parts.size() == 2 &&
-                            stem.parent_path().string().ends_with("-packages") &&
-                            std::ranges::find(names, parts[0]) != names.end();
-  return is_framework ? std::optional(parts) : std::nullopt;
+  Strings parts = split(stem.filename().string(), '-');
+  if (parts.size() != 2 || !stem.parent_path().string().ends_with("-packages")) {
+    return std::nullopt;
+  }
+  parts[0] = replace_all(parts[0], "_", "-");
+  return matches_any(framework_packages(), parts[0]) ? std::optional(parts) : std::nullopt;
 }
 
 Keep what_to_keep(const std::string& path) {
@@ -240,7 +250,8 @@ std::vector<Finding> hidden_by_the_image(const BaseFacts& base) {
 
 BaseContent inspect_base(const Base& base, const Version& python, const Cache& cache) {
   const std::string id = digest_of(base.config);
-  std::string inputs = fmt::format("base facts 2\n{} {}", id, python.str());
+  std::string inputs =
+      fmt::format("base facts 2\n{} {} {}", id, python.str(), join(framework_packages(), " "));
   for (const Layer& layer : base.layers) {
     inputs += "\n" + layer.diff_id;
   }

@@ -2,42 +2,46 @@
 
 #include <algorithm>
 
+#include "model/frameworks.hpp"
+#include "util/glob.hpp"
+
 namespace stackpin {
 namespace {
 
-bool starts_with_any(const std::string& name, std::initializer_list<const char*> prefixes) {
-  return std::ranges::any_of(prefixes, [&](const char* p) { return name.starts_with(p); });
+/// Each pattern is for a name, or for NAME==VERSION.
+bool matches_build(const Strings& patterns, const std::string& name, const std::string& version) {
+  return matches_any(patterns, name) || matches_any(patterns, name + "==" + version);
 }
 
 std::optional<Accelerator> accelerator_of(const std::string& name, const std::string& version) {
-  if (starts_with_any(name, {"jax-cuda", "cupy-cuda", "nvidia-cuda-runtime", "nvidia-cublas"}) ||
-      contains(version, "+cu")) {
-    return Accelerator::nvidia;
+  const auto& builds = framework_table().builds_for;
+  for (const Accelerator accelerator : {Accelerator::nvidia, Accelerator::amd, Accelerator::tpu}) {
+    const auto patterns = builds.find(name_of(accelerator));
+    if (patterns != builds.end() && matches_build(patterns->second, name, version)) {
+      return accelerator;
+    }
   }
-  if (starts_with_any(name, {"jax-rocm", "cupy-rocm", "rocm-sdk", "tensorflow-rocm"}) ||
-      contains(version, "+rocm")) {
-    return Accelerator::amd;
-  }
-  return name.starts_with("libtpu") ? std::optional(Accelerator::tpu) : std::nullopt;
+  return std::nullopt;
 }
 
-/// NVIDIA's libraries may be there for another framework, so they do not count.
-std::set<Accelerator> built_for(const Contents& contents, const std::string& framework) {
+/// NVIDIA's libraries may be there for another framework, so only its own packages count.
+std::set<Accelerator> built_for(const Contents& contents, const Framework& framework) {
+  Strings own = framework.accelerator_from;
+  for (const auto& [plugin, packages] : framework.plugins) {
+    if (contents.packages.contains(plugin)) {
+      own.insert(own.end(), packages.begin(), packages.end());
+    }
+  }
   std::set<Accelerator> found;
-  if (framework != "jax" && contents.torch_accelerator) {
+  if (contents.torch_accelerator && matches_any(own, "torch")) {
     found.insert(*contents.torch_accelerator);
   }
   for (const auto& [name, version] : contents.packages) {
-    if (framework == "fbgemm" && name.starts_with("fbgemm-gpu") &&
-        (name.ends_with("-cpu") || version.ends_with("+cpu"))) {
+    if (matches_build(framework.cpu_builds, name, version)) {
       return {};
     }
-    const bool is_its_own =
-        framework == "jax"
-            ? starts_with_any(name, {"jax", "libtpu"})
-            : name == "torch" || (framework == "torch" && name.starts_with("libtpu") &&
-                                  contents.packages.contains("torch-xla"));
-    if (const auto accelerator = accelerator_of(name, version); accelerator && is_its_own) {
+    if (const auto accelerator = accelerator_of(name, version);
+        accelerator && matches_build(own, name, version)) {
       found.insert(*accelerator);
     }
   }
@@ -80,34 +84,35 @@ Accelerator choose_accelerator(const Contents& contents) {
 }
 
 std::map<std::string, std::string> tested_frameworks(const Contents& contents) {
-  std::map<std::string, std::string> frameworks;
+  std::map<std::string, std::string> packages;
   for (const auto& [name, version] : contents.packages) {
-    if (name == "jax" || name == "torch") {
-      frameworks.emplace(name, name);
-    } else if (name.starts_with("fbgemm-gpu")) {
-      frameworks.emplace("fbgemm", name);
+    for (const Framework& framework : frameworks()) {
+      if (!framework.checks.empty() && matches_any(framework.packages, name)) {
+        packages.emplace(framework.name, name);
+      }
     }
   }
-  return frameworks;
+  return packages;
 }
 
 Strings untested_frameworks(const Contents& contents) {
-  Strings names;
-  for (const auto& [name, version] : contents.packages) {
-    if (name == "tensorflow" || name == "tensorrt" ||
-        starts_with_any(name, {"cupy", "mxnet-cu", "onnxruntime-gpu", "paddlepaddle-gpu",
-                               "tensorflow-gpu", "tensorflow-rocm"})) {
-      names.push_back(name);
+  Strings packages;
+  for (const auto& package : contents.packages) {
+    if (std::ranges::any_of(frameworks(), [&](const Framework& framework) {
+          return framework.checks.empty() && matches_any(framework.packages, package.first);
+        })) {
+      packages.push_back(package.first);
     }
   }
-  return names;
+  return packages;
 }
 
 Strings cpu_companions(const Contents& contents, Accelerator accelerator) {
   Strings companions;
   bool any_can_use_it = false;
   for (const auto& [framework, package] : tested_frameworks(contents)) {
-    const std::set<Accelerator> accelerators = built_for(contents, framework);
+    const std::set<Accelerator> accelerators =
+        built_for(contents, *std::ranges::find(frameworks(), framework, &Framework::name));
     any_can_use_it |= accelerators.contains(accelerator);
     // On a TPU host, PyPI's build of PyTorch is the one that loads data.
     if (accelerators.empty() ||

@@ -30,11 +30,10 @@ std::set<Accelerator> built_for(const Contents& contents);
 /// One that the packages were built for, and that the host has if there is a choice.
 Accelerator choose_accelerator(const Contents& contents);
 
-/// The installed frameworks that have smoke tests, as "jax", "torch" and "fbgemm", each with its
-/// package.
+/// The installed frameworks that have smoke tests, by name, each with its package.
 std::map<std::string, std::string> tested_frameworks(const Contents& contents);
 
-/// The installed GPU frameworks that have no smoke tests.
+/// The packages of the installed GPU frameworks that have no smoke tests.
 Strings untested_frameworks(const Contents& contents);
 
 /// The frameworks that are CPU builds beside one built for `accelerator`, as is common to load data

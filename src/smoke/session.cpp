@@ -7,6 +7,7 @@
 
 #include "formats/json.hpp"
 #include "formats/lock_format.hpp"
+#include "model/frameworks.hpp"
 #include "util/console.hpp"
 #include "util/embedded.hpp"
 #include "util/environment.hpp"
@@ -24,10 +25,13 @@ constexpr std::string_view mark = "@stackpin ";
 
 constexpr const char* probe_in_image = "/opt/stackpin/bin/stackpin-probe";
 
+/// Each import has a time limit of its own, so that one check may take as long as many.
+constexpr std::size_t steps_for_imports = 30;
+
 constexpr const char* stray_output =
     "look for a sitecustomize.py or a .pth file there that writes to standard output";
 
-Error garbled(const Subject& subject, const Json::exception& cause) {
+Error unreadable_answer(const Subject& subject, const Json::exception& cause) {
   return {Exit::undetermined,
           fmt::format("the tests in {} gave an answer that cannot be read: {}", subject.name(),
                       cause.what()),
@@ -35,7 +39,7 @@ Error garbled(const Subject& subject, const Json::exception& cause) {
 }
 
 /// `payload` follows the request on standard input.
-ProcessResult ask(Subject& subject, const Json& request, std::chrono::seconds time_limit,
+ProcessResult send_request(Subject& subject, const Json& request, std::chrono::seconds time_limit,
                   const std::function<void(const Json&)>& on_message,
                   const std::string& payload = {}) {
   Json files;
@@ -52,7 +56,7 @@ ProcessResult ask(Subject& subject, const Json& request, std::chrono::seconds ti
         try {
           on_message(parse_json(line.substr(mark.size())));
         } catch (const Json::exception& error) {
-          throw garbled(subject, error);
+          throw unreadable_answer(subject, error);
         }
       }
     }
@@ -156,6 +160,23 @@ ProbeResult parse_probe_report(const Json& report) {
   return result;
 }
 
+/// The fields of Framework in catalogue.py.
+Json describe(const Framework& framework) {
+  Json checks = Json::array();
+  for (const Framework::SmokeCheck& check : framework.checks) {
+    checks.push_back({{"name", check.name},
+                      {"function", check.function},
+                      {"packages", check.packages},
+                      {"needs", check.needs},
+                      {"environment", check.environment},
+                      {"computes", check.computes}});
+  }
+  return {{"name", framework.name},
+          {"environment", framework.environment},
+          {"check_environment", framework.check_environment},
+          {"checks", checks}};
+}
+
 Json describe(const RunSettings& settings, const Contents& contents) {
   Strings locked;
   if (contents.lock) {
@@ -166,7 +187,12 @@ Json describe(const RunSettings& settings, const Contents& contents) {
   for (const UserTest& test : settings.commands) {
     commands.push_back({{"name", test.name}, {"command", test.command}});
   }
-  return {{"hardware", settings.accelerator ? name_of(*settings.accelerator) : "cpu"},
+  Json catalogue = Json::array();
+  for (const Framework& framework : frameworks()) {
+    catalogue.push_back(describe(framework));
+  }
+  return {{"frameworks", catalogue},
+          {"hardware", settings.accelerator ? name_of(*settings.accelerator) : "cpu"},
           {"cpu_frameworks", settings.cpu_frameworks},
           {"driver_withheld", settings.driver_withheld},
           {"locked", locked},
@@ -193,7 +219,7 @@ Error unknown_check(const Subject& subject, const Json& message) {
 
 Contents inspect_contents(Subject& subject) {
   Json answer;
-  const ProcessResult result = ask(
+  const ProcessResult result = send_request(
       subject,
       {{"action", "inspect"}, {"lock_path", lock_path_in_image}, {"probe_path", probe_in_image}},
       std::chrono::minutes(5), [&](const Json& message) { answer = message; });
@@ -206,7 +232,7 @@ Contents inspect_contents(Subject& subject) {
   try {
     return parse_contents(subject, answer);
   } catch (const Json::exception& error) {
-    throw garbled(subject, error);
+    throw unreadable_answer(subject, error);
   }
 }
 
@@ -219,7 +245,7 @@ ProbeResult run_probe(Subject& subject, const Contents& contents, std::chrono::s
                         {"installed", contents.has_probe ? Json(probe_in_image) : Json()},
                         {"time_limit", limit.count()}};
   Json answer = Json::object();
-  const ProcessResult result = ask(
+  const ProcessResult result = send_request(
       subject, request, 2 * limit + std::chrono::minutes(5),
       [&](const Json& message) { answer = message; }, contents.has_probe ? "" : read_file(ours));
   try {
@@ -262,11 +288,14 @@ std::vector<Attempt> run_checks(Subject& subject, const Contents& contents,
     say(fmt::format("  [{}/{}] {}", reported, plan->size(), attempt.check.name));
   };
   // The Python side limits each check. This limit is for when that side itself hangs.
-  const auto steps = static_cast<int>(50 + settings.commands.size());
+  std::size_t steps = steps_for_imports + settings.commands.size();
+  for (const Framework& framework : frameworks()) {
+    steps += framework.checks.size();
+  }
   const ProcessResult result =
-      ask(subject,
+      send_request(subject,
           {{"action", "run"}, {"settings", describe(settings, contents)}, {"only", settings.only}},
-          steps * (settings.limit_per_check + std::chrono::seconds(20)), on_message);
+          static_cast<int>(steps) * (settings.limit_per_check + std::chrono::seconds(20)), on_message);
   if (!plan) {
     throw Error(
         Exit::undetermined,

@@ -13,17 +13,17 @@ namespace stackpin {
 namespace {
 
 /// The lock has a version's normal form, and the package its author's spelling.
-std::pair<Version, std::string> essence_of(const std::string& version) {
+std::pair<Version, std::string> comparable_version(const std::string& version) {
   return {release_of(version),
           normalize_name(version.substr(std::min(version.find('+'), version.size())))};
 }
 
-void note_departures_from_lock(const Lock& lock, SmokeResult& result) {
+void note_lock_mismatches(const Lock& lock, SmokeResult& result) {
   for (const LockedPackage& package : lock.packages) {
     const auto installed = result.packages.find(package.name);
     const bool is_absent = installed == result.packages.end();
 
-    if (is_absent || essence_of(installed->second) != essence_of(package.version)) {
+    if (is_absent || comparable_version(installed->second) != comparable_version(package.version)) {
       result.findings.push_back(
           {"lock-mismatch", Severity::warning, package.name,
            fmt::format("the image's lock has {} {}, but {} is installed", package.name,
@@ -90,9 +90,9 @@ void note_cpu_frameworks(const Contents& contents, const SmokeOptions& options,
 }
 
 /// Attaches the devices and probes them. Gives the cause if none can be reached.
-std::optional<std::string> reach(Accelerator accelerator, Subject& subject,
-                                 const Contents& contents, const SmokeOptions& options,
-                                 SmokeResult& result) {
+std::optional<std::string> attach_and_probe(Accelerator accelerator, Subject& subject,
+                                            const Contents& contents, const SmokeOptions& options,
+                                            SmokeResult& result) {
   auto obstacle = subject.attach(accelerator, contents.host.contains(accelerator));
   const bool is_chosen =
       options.only.empty() || std::ranges::find(options.only, "probe") != options.only.end();
@@ -116,7 +116,7 @@ SmokeResult smoke_test(Subject& subject, const SmokeOptions& options, Timings& t
   const Contents contents = inspect_contents(subject);
   SmokeResult result = {.packages = contents.packages, .lock = contents.lock};
   if (contents.lock) {
-    note_departures_from_lock(*contents.lock, result);
+    note_lock_mismatches(*contents.lock, result);
   }
   RunSettings settings = {.commands = commands_for(contents, options.stack),
                           .only = options.only,
@@ -127,7 +127,7 @@ SmokeResult smoke_test(Subject& subject, const SmokeOptions& options, Timings& t
                                                 : options.device == DeviceChoice::gpu) {
     const Accelerator accelerator = choose_accelerator(contents);
     say(fmt::format("testing {} on the {}", subject.name(), title_of(accelerator)));
-    if (const auto obstacle = reach(accelerator, subject, contents, options, result)) {
+    if (const auto obstacle = attach_and_probe(accelerator, subject, contents, options, result)) {
       result.checks.push_back({.name = "gpu.access", .detail = *obstacle});
       result.findings.push_back(
           {"no-gpu", Severity::error, "",

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/frameworks.hpp"
+
 namespace stackpin {
 namespace {
 
@@ -18,7 +20,7 @@ const char* device_for(const std::string& framework, const RunSettings& settings
   return settings.accelerator == Accelerator::tpu ? "tpu" : "gpu";
 }
 
-void hold_to_device(Check& check, const std::string& device) {
+void require_device(Check& check, const std::string& device) {
   if (check.status == CheckStatus::pass && check.device != device) {
     check.status = CheckStatus::fail;
     check.detail =
@@ -53,7 +55,7 @@ void note_libraries(const std::vector<Attempt>& attempts, bool on_accelerator,
 }
 
 /// The packages of the frameworks of which no check gave a result.
-Strings idle_frameworks(const std::vector<Attempt>& attempts, const Contents& contents) {
+Strings unproven_frameworks(const std::vector<Attempt>& attempts, const Contents& contents) {
   Strings packages;
   for (const auto& entry : tested_frameworks(contents)) {
     if (std::ranges::none_of(attempts, [&](const Attempt& attempt) {
@@ -65,13 +67,24 @@ Strings idle_frameworks(const std::vector<Attempt>& attempts, const Contents& co
   return packages;
 }
 
+/// "imports, JAX and PyTorch".
+std::string describe_coverage() {
+  Strings covered = {"imports"};
+  for (const Framework& framework : frameworks()) {
+    covered.insert(covered.end(), framework.covers.begin(), framework.covers.end());
+  }
+  const std::string last = covered.back();
+  covered.pop_back();
+  return join(covered, ", ") + " and " + last;
+}
+
 void require_proof(const std::vector<Attempt>& attempts, const Contents& contents,
                    const RunSettings& settings, SmokeResult& result) {
   const std::string device = device_for("", settings);
   const auto passed_there = [&](const Check& check) {
     return check.status == CheckStatus::pass && check.device.starts_with(device);
   };
-  const Strings idle = idle_frameworks(attempts, contents);
+  const Strings unproven = unproven_frameworks(attempts, contents);
   const Strings untested = settings.accelerator ? untested_frameworks(contents) : Strings();
 
   bool is_proven = has_status(result.checks, CheckStatus::pass);
@@ -88,9 +101,9 @@ void require_proof(const std::vector<Attempt>& attempts, const Contents& content
              ? fmt::format("no framework's check ran on the {}, so the stack is not proven there",
                            uppercase(device))
              : "no check could run, so nothing is proven",
-         "the smoke tests cover imports, JAX, Flax, Orbax, PyTorch and FBGEMM"});
+         "the smoke tests cover " + describe_coverage()});
   }
-  for (const std::string& package : idle) {
+  for (const std::string& package : unproven) {
     result.findings.push_back(
         {"not-proven", settings.only.empty() ? Severity::warning : Severity::note, package,
          fmt::format("{} is installed, but no check ran its kernels", package)});
@@ -108,7 +121,7 @@ void judge(std::vector<Attempt> attempts, const Contents& contents, const RunSet
            SmokeResult& result) {
   for (Attempt& attempt : attempts) {
     if (!attempt.framework.empty()) {
-      hold_to_device(attempt.check, device_for(attempt.framework, settings));
+      require_device(attempt.check, device_for(attempt.framework, settings));
     }
     result.checks.push_back(attempt.check);
   }

@@ -49,7 +49,7 @@ def run_checks(settings: plan.Settings, only: list[str]) -> None:
 
 def answer(request: protocol.Message) -> None:
     if request["action"] == "run":
-        run_checks(plan.Settings(**request["settings"]), request["only"])
+        run_checks(plan.Settings.parse(request["settings"]), request["only"])
     elif request["action"] == "probe":
         protocol.send(probe.run(request["installed"], request["time_limit"]))
     else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from stackpin_smoke import imports, isolation
-from stackpin_smoke.catalogue import CHECK_ENVIRONMENT, CHECKS, Check, hardware_environment
+from stackpin_smoke.catalogue import Check, Framework, check_environment, hardware_environment
 from stackpin_smoke.inventory import Package
 from stackpin_smoke.protocol import Message
 
@@ -17,6 +17,7 @@ from stackpin_smoke.protocol import Message
 class Settings:
     """The request's fields: see RunSettings in session.hpp."""
 
+    frameworks: list[Framework]
     hardware: str
     cpu_frameworks: list[str]
     driver_withheld: bool
@@ -25,13 +26,18 @@ class Settings:
     time_limit: int
     x64: str | None
 
+    @staticmethod
+    def parse(fields: Message) -> Settings:
+        fields = {**fields, "frameworks": list(map(Framework.parse, fields["frameworks"]))}
+        return Settings(**fields)
+
     def environment(self, framework: str = "") -> dict[str, str]:
         """For the checks of one framework, or for a process that may use any."""
-        environment = hardware_environment(
-            "cpu" if framework in self.cpu_frameworks else self.hardware
-        )
-        if "jax" in self.cpu_frameworks:
-            environment["JAX_PLATFORMS"] = "cpu"
+        hardware = "cpu" if framework in self.cpu_frameworks else self.hardware
+        environment = hardware_environment(hardware, self.frameworks)
+        for other in self.frameworks:
+            if other.name in self.cpu_frameworks:
+                environment.update(other.environment.get("cpu", {}))
         if self.x64:
             environment["JAX_ENABLE_X64"] = self.x64
         return environment
@@ -48,20 +54,23 @@ class Step:
     """The one that a pass proves. Empty for a step that proves no device."""
 
 
-def has(names: Collection[str], pattern: str) -> bool:
-    return bool(fnmatch.filter(names, pattern))
+def has_any(names: Collection[str], patterns: list[str]) -> bool:
+    return any(fnmatch.filter(names, pattern) for pattern in patterns)
 
 
-def run_check(check: Check, installed: Collection[str], settings: Settings) -> Message:
-    absent = [name for name in check.packages if not has(installed, name)]
+def run_check(
+    check: Check, framework: str, installed: Collection[str], settings: Settings
+) -> Message:
+    absent = [] if has_any(installed, check.packages) else list(check.packages)
+    absent += [name for name in check.needs if not has_any(installed, [name])]
     if lost := [name for pattern in absent for name in fnmatch.filter(settings.locked, pattern)]:
         return {"status": "fail", "detail": f"{lost[0]} is in the lock, but not installed"}
     if absent:
         return {"status": "skip", "detail": f"{absent[0]} is not installed"}
 
     environment = {
-        **CHECK_ENVIRONMENT,
-        **settings.environment(check.framework),
+        **check_environment(settings.frameworks),
+        **settings.environment(framework),
         **check.environment,
     }
     ending = isolation.run_module("worker", [check.function], environment, settings.time_limit)
@@ -87,15 +96,16 @@ def run_command(arguments: list[str], settings: Settings) -> Message:
 
 
 def steps_for(packages: dict[str, Package], settings: Settings) -> list[Step]:
-    environment = {**CHECK_ENVIRONMENT, **settings.environment()}
+    environment = {**check_environment(settings.frameworks), **settings.environment()}
     import_all = partial(
         imports.check, packages, environment, settings.time_limit, settings.driver_withheld
     )
     steps = [Step("imports", import_all)]
-    for check in CHECKS:
-        if settings.wants(check) and has([*packages, *settings.locked], check.packages[0]):
-            run = partial(run_check, check, packages, settings)
-            steps.append(Step(check.name, run, check.framework if check.computes else ""))
+    for framework in settings.frameworks:
+        for check in framework.checks:
+            if settings.wants(check) and has_any([*packages, *settings.locked], check.packages):
+                run = partial(run_check, check, framework.name, packages, settings)
+                steps.append(Step(check.name, run, framework.name if check.computes else ""))
     for test in settings.commands:
         steps.append(Step(f"user.{test['name']}", partial(run_command, test["command"], settings)))
     return steps
