@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cluster/collective_log.hpp"
-#include "formats/host_report.hpp"
+#include "model/host.hpp"
 
 namespace stackpin::cluster {
 
@@ -13,12 +13,10 @@ struct NodeReport {
   std::string name;
   std::string source;
   HostReport report;
-  bool says_ok = false;
   /// What tells the same report given twice from two hosts of one name.
   std::string identity;
   /// What every node should have alike, such as "driver", by what messages call it.
-  std::map<std::string, std::string> traits;
-  std::size_t gpus = 0;
+  std::map<std::string, std::string> properties;
   /// Active ones. NCCL takes RoCE for InfiniBand.
   std::size_t efa_devices = 0;
   std::size_t infiniband_devices = 0;

@@ -5,13 +5,12 @@
 #include "cluster/pods.hpp"
 #include "cluster/writers.hpp"
 #include "cluster/yaml.hpp"
+#include "model/paths.hpp"
 
 namespace stackpin::cluster {
 namespace {
 
 using Json = OrderedJson;
-
-constexpr const char* probe_path = "/opt/stackpin/bin/stackpin-probe";
 
 Strings operator+(Strings first, const Strings& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -111,7 +110,7 @@ std::string probe_job(const Job& job) {
     return Json{{"exec", {{"command", Strings{"test", "-e", state + file}}}}, {"periodSeconds", 2}};
   };
   Json container =
-      gpu_container(job, "test", {"python3", package_path, "probe", state, probe_path, "--json"});
+      gpu_container(job, "test", {"python3", package_path, "probe", state, paths::probe, "--json"});
   container["volumeMounts"].push_back({{"name", "state"}, {"mountPath", state}});
   container["startupProbe"] = exists("/done");
   container["startupProbe"]["failureThreshold"] = (job.timeout_seconds + 1) / 2;
@@ -126,7 +125,7 @@ std::string probe_job(const Job& job) {
 
 /// An init container hands its GPUs on to the container after it, so the same ones are probed.
 std::string gated_pod(const Job& job) {
-  Json gate = gpu_container(job, "stackpin-gate", {probe_path});
+  Json gate = gpu_container(job, "stackpin-gate", {paths::probe});
   gate["terminationMessagePolicy"] = "FallbackToLogsOnError";
   Json object = new_object(job, "v1", "Pod", job.name);
   object["spec"] = {{"restartPolicy", "Never"}, {"initContainers", Json::array({gate})}};

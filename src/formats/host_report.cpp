@@ -26,13 +26,68 @@ Json list(const Json& object, const char* key) {
   return items;
 }
 
+// These three read members that are only shown or compared, where a wrong type is no reason to
+// refuse the report.
+
+std::string any_as_text(const Json& object, const char* key) {
+  if (!object.contains(key) || object[key].is_null()) {
+    return "";
+  }
+  return object[key].is_string() ? object[key].get<std::string>() : object[key].dump();
+}
+
+std::optional<bool> flag_if_given(const Json& object, const char* key) {
+  return object.contains(key) && object[key].is_boolean() ? std::optional(object[key].get<bool>())
+                                                          : std::nullopt;
+}
+
+std::optional<std::uint64_t> size_if_given(const Json& object, const char* key) {
+  return object.contains(key) && object[key].is_number_unsigned()
+             ? std::optional(object[key].get<std::uint64_t>())
+             : std::nullopt;
+}
+
+Host::NvidiaDevice nvidia_device_from_json(const Json& gpu) {
+  return {.device = any_as_text(gpu, "device"),
+          .name = any_as_text(gpu, "name"),
+          .capability = any_as_text(gpu, "capability"),
+          .memory_bytes = size_if_given(gpu, "memory_bytes"),
+          .uuid = any_as_text(gpu, "uuid"),
+          .pci_address = any_as_text(gpu, "pci_address"),
+          .mig = flag_if_given(gpu, "mig")};
+}
+
+Host::Network network_from_json(const Json& fabric) {
+  Host::Network network;
+  for (const Json& port : fabric.value("devices", Json::array())) {
+    require_valid(port.is_object(), "a device of 'fabric' is not an object");
+    network.ports.push_back({.name = any_as_text(port, "name"),
+                             .kind = any_as_text(port, "kind"),
+                             .state = any_as_text(port, "state"),
+                             .rate = any_as_text(port, "rate")});
+  }
+  if (fabric.value("providers", Json()).is_array()) {
+    network.providers = value_at<Strings>(fabric, "providers");
+  }
+  return network;
+}
+
 Host host_from_json(const Json& json) {
   Host host = {.name = text_or_empty(json, "name"),
                .machine = text_or_empty(json, "machine"),
-               .tpus = list(json, "tpus").size(),
+               .kernel = any_as_text(json, "kernel"),
+               .glibc = any_as_text(json, "glibc"),
+               .in_container = flag_if_given(json, "container"),
+               .shared_memory_bytes = size_if_given(json, "shared_memory_bytes"),
+               .cuda = any_as_text(json, "cuda"),
+               .libcuda = any_as_text(json, "libcuda"),
                .nvidia_gpus_on_bus = value_or(json, "nvidia_gpus_on_bus", 0U),
-               .json = json.dump()};
+               .as_written = std::make_shared<const Json>(json)};
+  for (const Json& tpu : list(json, "tpus")) {
+    host.tpus.push_back({any_as_text(tpu, "version"), any_as_text(tpu, "pci_address")});
+  }
   for (const Json& gpu : list(json, "gpus")) {
+    host.nvidia_devices.push_back(nvidia_device_from_json(gpu));
     // A driver in trouble may list a GPU, and not say what it is.
     if (gpu.at("capability").is_null()) {
       continue;
@@ -45,7 +100,9 @@ Host host_from_json(const Json& json) {
     host.gpus.push_back(Gpu::reported(text_or_empty(gpu, "name"), capability));
   }
   for (const Json& gpu : list(json, "amd_gpus")) {
-    host.amd_gpus.push_back(Gpu::parse(text_or_empty(gpu, "processor")));
+    const std::string processor = text_or_empty(gpu, "processor");
+    host.amd_devices.push_back({processor, any_as_text(gpu, "pci_address")});
+    host.amd_gpus.push_back(Gpu::parse(processor));
   }
   if (const std::string driver = text_or_empty(json, "driver"); !driver.empty()) {
     host.driver = driver;
@@ -67,13 +124,22 @@ Check check_from_json(const Json& json) {
   return check;
 }
 
-HostReport report_from_json(const Json& json) {
-  require_valid(json.is_object() && json.contains("schema"), "it has no schema");
-  if (json["schema"] != 1) {
+void require_known_schema(const Json& report) {
+  if (const Json schema = report.value("schema", Json(1)); schema != 1) {
     throw Error(Exit::bad_input,
-                fmt::format("its schema is {}, and this stackpin reads 1", json["schema"].dump()),
+                fmt::format("its schema is {}, and this stackpin reads 1", schema.dump()),
                 "upgrade stackpin", Error::Kind::unknown_schema);
   }
+}
+
+Error not_a_report(const std::string& source, const std::exception& cause) {
+  return {Exit::bad_input, fmt::format("{} is not a host report: {}", source, cause_of(cause)),
+          how_to_make};
+}
+
+HostReport report_from_json(const Json& json, const std::string& source) {
+  require_valid(json.is_object() && json.contains("schema"), "it has no schema");
+  require_known_schema(json);
   if (!json.contains("host") && json.contains("error")) {
     require_valid(false,
                   "the run that wrote it failed: " + text_or_empty(json["error"], "message"));
@@ -84,57 +150,34 @@ HostReport report_from_json(const Json& json) {
   for (const auto& phase : timings.items()) {
     report.timings.emplace_back(phase.key(), value_at<double>(timings, phase.key().c_str()));
   }
-  std::ranges::transform(list(json, "checks"), std::back_inserter(report.checks), check_from_json);
-  std::ranges::transform(list(json, "findings"), std::back_inserter(report.findings),
-                         finding_from_json);
-  return report;
-}
-
-Error not_a_report(const std::string& source, const std::exception& cause) {
-  return {Exit::bad_input, fmt::format("{} is not a host report: {}", source, cause_of(cause)),
-          how_to_make};
-}
-
-void add_counts(const std::vector<Gpu>& gpus, Strings& parts) {
-  for (auto gpu = gpus.begin(); gpu != gpus.end(); ++gpu) {
-    if (std::ranges::find(gpus, *gpu) == gpu) {
-      parts.push_back(fmt::format("{} x {}", std::ranges::count(gpus, *gpu), gpu->describe()));
+  report.verdict = probe_verdict_from_json(json);
+  try {
+    report.verdict.ok = value_or(json, "ok", false);
+    if (const Json fabric = json["host"].value("fabric", Json()); fabric.is_object()) {
+      report.host.network = network_from_json(fabric);
     }
+  } catch (const std::exception& error) {
+    report.defect = not_a_report(source, error);
   }
+  return report;
 }
 
 }  // namespace
 
-std::optional<Target> Host::target() const {
-  if (gpus.empty()) {
-    return std::nullopt;
-  }
-  Target found;
-  for (const Gpu& gpu : gpus) {
-    found.add(gpu);
-  }
-  if (driver) {
-    found.driver = parse_driver(*driver);
-  }
-  return found;
-}
-
-std::string Host::describe() const {
-  Strings parts;
-  add_counts(gpus, parts);
-  if (driver && !parts.empty()) {
-    parts.back() += " with driver " + *driver;
-  }
-  add_counts(amd_gpus, parts);
-  if (tpus > 0) {
-    parts.push_back(count_of(tpus, "TPU chip"));
-  }
-  return parts.empty() ? "no GPU" : join(parts, ", ");
+ProbeVerdict probe_verdict_from_json(const Json& report) {
+  require_known_schema(report);
+  ProbeVerdict verdict = {.ok = flag_if_given(report, "ok").value_or(false),
+                          .error = any_as_text(report.value("error", Json()), "message")};
+  std::ranges::transform(list(report, "checks"), std::back_inserter(verdict.checks),
+                         check_from_json);
+  std::ranges::transform(list(report, "findings"), std::back_inserter(verdict.findings),
+                         finding_from_json);
+  return verdict;
 }
 
 HostReport parse_host_report(std::string_view text, const std::string& source) {
   try {
-    return report_from_json(parse_json(text));
+    return report_from_json(parse_json(text), source);
   } catch (const Json::exception& error) {
     throw not_a_report(source, error);
   } catch (const Error& error) {

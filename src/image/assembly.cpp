@@ -13,8 +13,8 @@
 #include "layers/copy_layer.hpp"
 #include "layers/wheel_layer.hpp"
 #include "model/fabric.hpp"
+#include "model/probe_path.hpp"
 #include "oci/folders.hpp"
-#include "util/environment.hpp"
 #include "util/open_files.hpp"
 
 namespace stackpin {
@@ -28,7 +28,7 @@ void append(std::vector<Layer>& layers, const std::vector<Layer>& more) {
 }
 
 fs::path find_probe(const Stack& stack, std::vector<Finding>& findings) {
-  fs::path probe = executable_folder() / "stackpin-probe";
+  fs::path probe = installed_probe();
   if (stack.platform == native_platform && fs::exists(probe)) {
     return probe;
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "hardware/copies.hpp"
+
 namespace stackpin::probe {
 namespace {
 
@@ -22,12 +24,17 @@ constexpr const char* reseat = "unless its slot is slower by design, have the GP
 constexpr const char* inspect_links =
     "`nvidia-smi nvlink --status` shows which; reset the GPUs, and check any bridge";
 
+constexpr Comparison speed_of(const CopyKind& copy, const char* unit, double fail_below,
+                              const char* code, const char* hint) {
+  return {copy.check, copy.measurement, unit, copy.slow_below, fail_below, code, hint};
+}
+
 // Peer copies are left out: their speed depends on which two GPUs they join.
 constexpr std::array<Comparison, 4> comparisons = {{
-    {"device-copy", "gb_per_second", "GB/s", 0.8, 0.5, "slow-gpu",
-     "look at its clocks with `nvidia-smi -q -d CLOCK,PERFORMANCE`"},
-    {"host-copy", "to_gpu_gb_per_second", "GB/s to the GPU", 0.6, 0.33, "slow-link", reseat},
-    {"host-copy", "from_gpu_gb_per_second", "GB/s from the GPU", 0.6, 0.33, "slow-link", reseat},
+    speed_of(copies::within_gpu, "GB/s", 0.5, "slow-gpu",
+             "look at its clocks with `nvidia-smi -q -d CLOCK,PERFORMANCE`"),
+    speed_of(copies::to_gpu, "GB/s to the GPU", 0.33, "slow-link", reseat),
+    speed_of(copies::from_gpu, "GB/s from the GPU", 0.33, "slow-link", reseat),
     {"nvlink", "active_links", "active links", 1, 1, "nvlink-down", inspect_links},
 }};
 
@@ -73,8 +80,9 @@ void judge(const Comparison& comparison, const Entry& entry, std::vector<double>
   const Trouble trouble = {comparison.code, comparison.hint};
   // Slots and bridges may differ by design, so a failure takes three siblings or more, of which
   // nearly all do far better.
-  const double modest = others[(others.size() - 1) / 4];
-  if (entry.value < comparison.fail_below * modest && others.size() >= 3 && !result.failed()) {
+  const double lower_quartile = others[(others.size() - 1) / 4];
+  if (entry.value < comparison.fail_below * lower_quartile && others.size() >= 3 &&
+      !result.failed()) {
     result.fail(trouble, message);
   } else if (share < comparison.warn_below && !has_finding(result, comparison.code)) {
     result.remark(Severity::warning, trouble, message);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "oci/media_types.hpp"
 #include "store/download.hpp"
 #include "util/sha256.hpp"
@@ -32,10 +34,19 @@ void Repository::connect() {
   m_session.address("");
 }
 
-HttpResponse Repository::ask(const std::string& method, const std::string& path,
-                             const Strings& headers, const std::string& body) {
+HttpResponse Repository::send(const std::string& method, const std::string& path,
+                              const Strings& headers, const std::string& body,
+                              const Strings& transient_codes) {
   const HttpRequest request = {method, m_session.address(path), headers, body};
-  return m_session.retry([&] { return m_session.send(request); });
+  return m_session.retry([&] {
+    HttpResponse response = m_session.send(request);
+    if (response.failure && std::ranges::any_of(transient_codes, [&](const std::string& code) {
+          return contains(response.body, code);
+        })) {
+      response.failure->transient = true;
+    }
+    return response;
+  });
 }
 
 std::string Repository::checked(std::string content, const std::string& digest) const {
@@ -48,7 +59,7 @@ std::string Repository::checked(std::string content, const std::string& digest) 
 }
 
 std::string Repository::get_manifest(const std::string& reference) {
-  HttpResponse response = ask("GET", "manifests/" + reference, accept_manifests());
+  HttpResponse response = send("GET", "manifests/" + reference, accept_manifests());
   if (!succeeded(response)) {
     const Error error = m_session.refusal(
         response, fmt::format("read {}{}{}", m_name, is_digest(reference) ? "@" : ":", reference));
@@ -59,30 +70,23 @@ std::string Repository::get_manifest(const std::string& reference) {
 }
 
 std::string Repository::find_manifest(const std::string& reference) {
-  const HttpResponse response = ask("HEAD", "manifests/" + reference, accept_manifests());
+  const HttpResponse response = send("HEAD", "manifests/" + reference, accept_manifests());
   return succeeded(response) ? response.header("docker-content-digest") : "";
 }
 
 void Repository::put_manifest(const std::string& reference, const std::string& media_type,
                               const std::string& content) {
-  const HttpRequest request = {
-      "PUT", m_session.address("manifests/" + reference), {"Content-Type: " + media_type}, content};
-  const HttpResponse response = m_session.retry([&] {
-    HttpResponse answer = m_session.send(request);
-    // While another push commits the same blob, `distribution` reads its link as empty.
-    if (answer.failure &&
-        (contains(answer.body, "BLOB_UNKNOWN") || contains(answer.body, "DIGEST_INVALID"))) {
-      answer.failure->transient = true;
-    }
-    return answer;
-  });
+  // While another push commits the same blob, `distribution` reads its link as empty.
+  const HttpResponse response =
+      send("PUT", "manifests/" + reference, {"Content-Type: " + media_type}, content,
+           {"BLOB_UNKNOWN", "DIGEST_INVALID"});
   if (!succeeded(response)) {
     throw m_session.refusal(response, "push the manifest of " + m_name);
   }
 }
 
 std::string Repository::get_blob(const std::string& digest) {
-  HttpResponse response = ask("GET", "blobs/" + digest);
+  HttpResponse response = send("GET", "blobs/" + digest);
   if (!succeeded(response)) {
     throw m_session.refusal(response, "read the configuration of " + m_name);
   }
@@ -105,7 +109,7 @@ void Repository::download(const Layer& layer, const Cache& cache, Progress& prog
 }
 
 bool Repository::has_blob(const std::string& digest) {
-  const HttpResponse response = ask("HEAD", "blobs/" + digest);
+  const HttpResponse response = send("HEAD", "blobs/" + digest);
   // A refusal is left to the upload, whose answer says why.
   if (response.failure && (response.status == 0 || response.failure->transient)) {
     throw m_session.refusal(response, "push to " + m_name);

@@ -47,8 +47,9 @@ class Repository {
   [[nodiscard]] bool upload(const std::string& digest, const HttpRequest& content);
 
  private:
-  HttpResponse ask(const std::string& method, const std::string& path, const Strings& headers = {},
-                   const std::string& body = "");
+  /// A failure whose body has one of `transient_codes` is tried again too.
+  HttpResponse send(const std::string& method, const std::string& path, const Strings& headers = {},
+                    const std::string& body = "", const Strings& transient_codes = {});
   HttpResponse try_upload(const std::string& digest, HttpRequest content);
   [[nodiscard]] std::string checked(std::string content, const std::string& digest) const;
 

@@ -39,7 +39,7 @@ Markup show_by_gpu(const CopyKind& copy, const std::vector<Check>& checks) {
     if (check.name != copy.check || check.status == CheckStatus::skip) {
       continue;
     }
-    Bar& bar = bars.emplace_back(rate_bar(check.device, check, copy.of_gpu));
+    Bar& bar = bars.emplace_back(rate_bar(check.device, check, copy.measurement));
     bar.peak = measurement(check, "peak_gb_per_second");
     if (bar.peak > 0) {
       bar.remark = fmt::format("{:.0f}% of peak", 100 * bar.value / bar.peak);
@@ -59,8 +59,8 @@ Markup show_by_node(const CopyKind& copy, const std::vector<Check>& checks) {
   constexpr std::string_view prefix = "node.";
   std::multimap<double, Bar> slowest_first;
   for (const Check& check : checks) {
-    if (check.name.starts_with(prefix) && check.measurements.contains(copy.of_node)) {
-      const Bar bar = rate_bar(check.name.substr(prefix.size()), check, copy.of_node);
+    if (check.name.starts_with(prefix) && check.measurements.contains(copy.node_measurement)) {
+      const Bar bar = rate_bar(check.name.substr(prefix.size()), check, copy.node_measurement);
       slowest_first.emplace(bar.value, bar);
     }
   }

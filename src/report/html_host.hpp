@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,6 +13,6 @@ struct HostDescription {
   std::vector<std::vector<Strings>> tables;
 };
 
-HostDescription describe_host(const Host& probed);
+HostDescription describe_host(const Host& host);
 
 }  // namespace stackpin::html

@@ -115,7 +115,7 @@ class Members {
 };
 
 Json host_to_json(const Host& host) {
-  return Json::parse(host.json);
+  return host.as_written ? *host.as_written : Json::object();
 }
 
 Json members_of(std::monostate /*none*/) {

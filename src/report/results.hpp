@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "cluster/collective_log.hpp"
-#include "formats/host_report.hpp"
 #include "model/bisection.hpp"
+#include "model/host.hpp"
 #include "model/lock.hpp"
 #include "model/lock_diff.hpp"
 #include "model/matrix.hpp"

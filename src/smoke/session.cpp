@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "formats/json.hpp"
+#include "formats/host_report.hpp"
 #include "formats/lock_format.hpp"
 #include "model/frameworks.hpp"
+#include "model/probe_path.hpp"
 #include "util/console.hpp"
 #include "util/embedded.hpp"
-#include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/json_reader.hpp"
 #include "util/spelling.hpp"
@@ -22,8 +22,6 @@ using Json = OrderedJson;
 
 // The same as in protocol.py.
 constexpr std::string_view mark = "@stackpin ";
-
-constexpr const char* probe_in_image = "/opt/stackpin/bin/stackpin-probe";
 
 /// Each import has a time limit of its own, so that one check may take as long as many.
 constexpr std::size_t steps_for_imports = 30;
@@ -40,8 +38,8 @@ Error unreadable_answer(const Subject& subject, const Json::exception& cause) {
 
 /// `payload` follows the request on standard input.
 ProcessResult send_request(Subject& subject, const Json& request, std::chrono::seconds time_limit,
-                  const std::function<void(const Json&)>& on_message,
-                  const std::string& payload = {}) {
+                           const std::function<void(const Json&)>& on_message,
+                           const std::string& payload = {}) {
   Json files;
   for (const auto& [name, source] : embedded_files_in("src/smoke/stackpin_smoke/")) {
     files[std::string(name)] = source;
@@ -136,26 +134,22 @@ ProbeResult probe_failed(const std::string& cause) {
   return {{{.name = "probe", .detail = cause}}};
 }
 
-ProbeResult parse_probe_report(const Json& report) {
-  if (report.value("schema", Json(1)) != 1) {
-    return probe_failed("the image's probe is of a newer stackpin; upgrade this one");
-  }
-  ProbeResult result;
-  for (const Json& item : report.value("checks", Json::array())) {
-    Check& check = result.checks.emplace_back(parse_check(item));
+ProbeResult unreadable_probe_report(const std::exception& cause) {
+  return probe_failed(fmt::format("its report cannot be read: {}", cause.what()));
+}
+
+ProbeResult probe_result_of(const ProbeVerdict& verdict) {
+  ProbeResult result = {verdict.checks, verdict.findings};
+  for (Check& check : result.checks) {
     check.name = "probe." + check.name;
-  }
-  for (const Json& item : report.value("findings", Json::array())) {
-    result.findings.push_back(finding_from_json(item));
   }
   const bool says_why =
       std::ranges::find(result.checks, CheckStatus::fail, &Check::status) != result.checks.end() ||
       std::ranges::find(result.findings, Severity::error, &Finding::severity) !=
           result.findings.end();
-  if (report.at("ok") != true && !says_why) {
-    const std::string cause = text_or_empty(report.value("error", Json::object()), "message");
+  if (!verdict.ok && !says_why) {
     result.checks.push_back(
-        {.name = "probe", .detail = cause.empty() ? "it gave no cause" : cause});
+        {.name = "probe", .detail = verdict.error.empty() ? "it gave no cause" : verdict.error});
   }
   return result;
 }
@@ -221,7 +215,7 @@ Contents inspect_contents(Subject& subject) {
   Json answer;
   const ProcessResult result = send_request(
       subject,
-      {{"action", "inspect"}, {"lock_path", lock_path_in_image}, {"probe_path", probe_in_image}},
+      {{"action", "inspect"}, {"lock_path", lock_path_in_image}, {"probe_path", paths::probe}},
       std::chrono::minutes(5), [&](const Json& message) { answer = message; });
   if (!result.ok() || answer.is_null()) {
     throw Error(
@@ -237,12 +231,12 @@ Contents inspect_contents(Subject& subject) {
 }
 
 ProbeResult run_probe(Subject& subject, const Contents& contents, std::chrono::seconds limit) {
-  const fs::path ours = executable_folder() / "stackpin-probe";
+  const fs::path ours = installed_probe();
   if (!contents.has_probe && !fs::exists(ours)) {
     return probe_not_run(fmt::format("there is no {}", ours.string()));
   }
   const Json request = {{"action", "probe"},
-                        {"installed", contents.has_probe ? Json(probe_in_image) : Json()},
+                        {"installed", contents.has_probe ? Json(paths::probe) : Json()},
                         {"time_limit", limit.count()}};
   Json answer = Json::object();
   const ProcessResult result = send_request(
@@ -255,9 +249,13 @@ ProbeResult run_probe(Subject& subject, const Contents& contents, std::chrono::s
     if (!answer.contains("report")) {
       return probe_failed(answer.value("failed", describe_end(result)));
     }
-    return parse_probe_report(answer["report"]);
+    return probe_result_of(probe_verdict_from_json(answer["report"]));
+  } catch (const Error& error) {
+    return error.kind() == Error::Kind::unknown_schema
+               ? probe_failed("the image's probe is of a newer stackpin; upgrade this one")
+               : unreadable_probe_report(error);
   } catch (const std::exception& error) {
-    return probe_failed(fmt::format("its report cannot be read: {}", error.what()));
+    return unreadable_probe_report(error);
   }
 }
 
@@ -292,10 +290,10 @@ std::vector<Attempt> run_checks(Subject& subject, const Contents& contents,
   for (const Framework& framework : frameworks()) {
     steps += framework.checks.size();
   }
-  const ProcessResult result =
-      send_request(subject,
-          {{"action", "run"}, {"settings", describe(settings, contents)}, {"only", settings.only}},
-          static_cast<int>(steps) * (settings.limit_per_check + std::chrono::seconds(20)), on_message);
+  const ProcessResult result = send_request(
+      subject,
+      {{"action", "run"}, {"settings", describe(settings, contents)}, {"only", settings.only}},
+      static_cast<int>(steps) * (settings.limit_per_check + std::chrono::seconds(20)), on_message);
   if (!plan) {
     throw Error(
         Exit::undetermined,

@@ -5,9 +5,10 @@
 
 #include <algorithm>
 
+#include "formats/host_report.hpp"
 #include "hardware/drivers.hpp"
+#include "model/probe_path.hpp"
 #include "util/console.hpp"
-#include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"
 #include "workflow/audit_input.hpp"
@@ -97,7 +98,7 @@ StackVerdict judge_stack_on(const Host& host, const std::string& stack, const Lo
 }  // namespace
 
 HostReport run_probe(const ProbeOptions& options) {
-  const fs::path probe = executable_folder() / "stackpin-probe";
+  const fs::path probe = installed_probe();
   if (!fs::exists(probe)) {
     throw Error(Exit::undetermined, probe.string() + " does not exist",
                 "keep stackpin-probe in the same folder as stackpin; scripts/setup builds both");
@@ -148,8 +149,8 @@ void examine_host(const std::optional<std::string>& stack, ProbeOptions options,
   std::ranges::copy(probed.timings, std::back_inserter(report.timings));
   std::vector<Check>& checks = report.checks.emplace();
   if (!options.list_only) {
-    checks = probed.checks;
-    report.findings = probed.findings;
+    checks = probed.verdict.checks;
+    report.findings = probed.verdict.findings;
   }
   if (stack && lock) {
     const StackVerdict verdict = judge_stack_on(probed.host, *stack, *lock, context);

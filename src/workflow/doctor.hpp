@@ -4,7 +4,7 @@
 #include <string>
 
 #include "context/context.hpp"
-#include "formats/host_report.hpp"
+#include "model/host.hpp"
 #include "report/report.hpp"
 
 namespace stackpin {

@@ -24,7 +24,8 @@ Host find_host() {
   const HostReport report = run_probe({.list_only = true});
   const Host& host = report.host;
   if (host.gpus.empty() && (host.driver || host.nvidia_gpus_on_bus > 0)) {
-    const Finding cause = report.findings.empty() ? Finding() : report.findings.front();
+    const std::vector<Finding>& findings = report.verdict.findings;
+    const Finding cause = findings.empty() ? Finding() : findings.front();
     throw Error(Exit::no, "this host's GPUs cannot be listed: " + cause.message, cause.hint);
   }
   return host;

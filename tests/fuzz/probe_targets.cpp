@@ -49,7 +49,7 @@ void check_report(const probe::Host& host, const probe::Result& result) {
   // Only AMD processors that exist are read back.
   outcome.host->machine.amd_gpus.clear();
   must_accept([&] {
-    const HostReport report = parse_host_report(probe::format_json(outcome), "the probe");
+    const ProbeVerdict report = parse_host_report(probe::format_json(outcome), "the probe").verdict;
     require(report.findings.size() == result.findings.size());
     require(!is_utf8(result.check.detail) || report.checks.at(0).detail == result.check.detail);
   });

@@ -1,7 +1,9 @@
 #include "formats/host_report.hpp"
 
+#include "cluster/fleet.hpp"
 #include "formats/lock_format.hpp"
 #include "testing.hpp"
+#include "util/json_reader.hpp"
 #include "util/temporary.hpp"
 
 namespace stackpin {
@@ -63,6 +65,29 @@ TEST_CASE("what is not a usable host report is refused with its cause") {
   CHECK_ERROR(target_of(report_with("1")), "is not a host report");
   CHECK_ERROR(target_of(report_with(R"({"capability": "90"})")), "not a compute capability");
   CHECK_ERROR(target_of(report_with(gpu, R"("12.4")")), "is a CUDA version");
+}
+
+TEST_CASE("a host keeps the members that this release does not know, in their order") {
+  const std::string host = R"({"zone":"b","gpus":[{"capability":null,"fans":2}],"name":"a"})";
+  const Host read = parse_host_report(R"({"schema": 1, "host": )" + host + "}", "a.json").host;
+  CHECK(read.as_written->dump() == host);
+  CHECK(read.nvidia_devices.size() == 1);
+  CHECK(read.gpus.empty());
+}
+
+TEST_CASE("a report whose network cannot be read gives a target, and is not compared") {
+  const std::string text = R"({"schema": 1, "host": {"fabric": {"providers": [1]},
+                               "gpus": [{"name": "T4", "capability": "7.5"}]}})";
+  CHECK(target_of(text).describe() == "T4");
+  CHECK_ERROR(cluster::NodeReport::parse(text, "a.json"), "a.json is not a host report");
+}
+
+TEST_CASE("the probe's verdict is read without its host") {
+  const ProbeVerdict verdict = probe_verdict_from_json(
+      parse_json(R"({"schema": 1, "ok": false, "error": {"message": "no disk"}, "host": 1})"));
+  CHECK(!verdict.ok);
+  CHECK(verdict.error == "no disk");
+  CHECK_ERROR(probe_verdict_from_json(parse_json(R"({"schema": 2})")), "its schema is 2");
 }
 
 }  // namespace
