@@ -352,16 +352,13 @@ def test_https_trusts_the_systems_certificates_wherever_they_are(old_glibc, stac
     )
     key.write_text(key.read_text() + certificate.read_text())
     with Index(key) as index:
-        index.add("alpha")
-        stackpin.write_stack(["alpha"])
-        stackpin(
-            "lock", "stack.toml", env={"PIP_INDEX_URL": index.url, "PIP_TRUSTED_HOST": index.host}
-        )
+        # With its address in the lock, libcurl alone fetches it, and uv has no part.
+        stackpin.write_stack([f"alpha @ https://{index.host}/files/{index.add('alpha')}"])
+        stackpin("lock", "stack.toml", env={"PIP_TRUSTED_HOST": index.host})
 
         def fetch(place, status=0):
             options = [f"--volume={certificate}:{place}:ro", f"--volume={stackpin.folder}:/work:ro"]
-            options += ["--network=host", f"--env=PIP_INDEX_URL={index.url}"]
-            command = old_glibc("unpacked/bin/stackpin", *options)
+            command = old_glibc("unpacked/bin/stackpin", "--network=host", *options)
             return reporter(command)("fetch", "/work/stack.toml", "--no-base", status=status)
 
         fetch("/etc/ssl/certs/ca-certificates.crt")
