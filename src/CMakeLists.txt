@@ -3,6 +3,7 @@
 # calls from another translation unit.
 stackpin_library(util LINKS OpenSSL::Crypto Threads::Threads APART process.cpp)
 target_link_libraries(stackpin_util PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::toml)
+target_include_directories(stackpin_util SYSTEM PRIVATE ${utf8_include})
 stackpin_embed(stackpin_util */data/* */*.py */stackpin_*/*.py
                ${PROJECT_SOURCE_DIR}/stacks/*.toml ${PROJECT_SOURCE_DIR}/stacks/*.lock.json)
 stackpin_library(hardware USES util)

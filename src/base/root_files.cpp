@@ -9,6 +9,7 @@
 #include "binary/package_facts.hpp"
 #include "oci/folders.hpp"
 #include "registry/pull.hpp"
+#include "util/characters.hpp"
 #include "util/parallel.hpp"
 
 namespace stackpin {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "binary/offload_bundle.hpp"
+#include "util/characters.hpp"
 
 namespace stackpin {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "binary/bytes.hpp"
 #include "python/requirement.hpp"
+#include "util/characters.hpp"
 #include "util/ini.hpp"
 
 namespace stackpin {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/image_reference.hpp"
+#include "util/characters.hpp"
 #include "util/embedded.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"

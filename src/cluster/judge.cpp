@@ -9,6 +9,7 @@
 #include "cluster/fleet.hpp"
 #include "cluster/mpirun_tags.hpp"
 #include "cluster/records.hpp"
+#include "util/characters.hpp"
 #include "util/error.hpp"
 
 namespace stackpin::cluster {

@@ -7,6 +7,7 @@
 #include <bit>
 #include <utility>
 
+#include "util/characters.hpp"
 #include "util/text.hpp"
 
 namespace stackpin {

@@ -1,27 +1,71 @@
 #include "util/characters.hpp"
 
+#include <endian.h>
 #include <fmt/core.h>
+#include <utf8.h>
 
-#include <bit>
 #include <cstdint>
+#include <cstring>
+#include <iterator>
 
+#include "util/error.hpp"
 #include "util/text.hpp"
 
 namespace stackpin {
+namespace {
+
+/// PowerShell saves UTF-16, which starts with its mark or with an ASCII character's zero byte.
+std::string to_utf8(std::string_view bytes) {
+  const bool is_big_endian = bytes.starts_with("\xfe\xff") || bytes.starts_with('\0');
+  if (bytes.size() < 2 || bytes.size() % 2 != 0 ||
+      !(is_big_endian || bytes.starts_with("\xff\xfe") || bytes[1] == '\0')) {
+    return std::string(bytes);
+  }
+  std::u16string units(bytes.size() / 2, u'\0');
+  std::memcpy(units.data(), bytes.data(), bytes.size());
+  for (char16_t& unit : units) {
+    unit = is_big_endian ? be16toh(unit) : le16toh(unit);
+  }
+  std::string text;
+  try {
+    utf8::utf16to8(units.begin(), units.end(), std::back_inserter(text));
+  } catch (const utf8::exception&) {
+    text += '\xff';  // Not UTF-8, so that the caller names this line.
+  }
+  return text;
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view text) {
+  return utf8::is_valid(text.begin(), text.end());
+}
+
+std::string decode_text(std::string_view bytes) {
+  std::string text = to_utf8(bytes);
+  while (text.starts_with("\xef\xbb\xbf")) {
+    text.erase(0, 3);
+  }
+  const Strings lines = split_lines(text);
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (!is_utf8(lines[i]) || lines[i].find('\0') != std::string::npos) {
+      throw Error(Exit::bad_input, fmt::format("line {} is not UTF-8 text", i + 1),
+                  "save the file as UTF-8");
+    }
+  }
+  return lines.empty() ? "" : join(lines, "\n") + "\n";
+}
 
 char32_t take_character(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto length = static_cast<unsigned>(std::countl_one(lead));
-  if (length == 0 || !is_utf8(text.substr(0, length))) {
+  const char* next = text.data();
+  try {
+    const char32_t character = utf8::next(next, text.data() + text.size());
+    text.remove_prefix(static_cast<std::size_t>(next - text.data()));
+    return character;
+  } catch (const utf8::exception&) {
     text.remove_prefix(1);
-    return length == 0 ? char32_t{lead} : U'\ufffd';
+    return U'\ufffd';
   }
-  char32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    code = (code << 6U) | (static_cast<unsigned char>(next) & 0x3fU);
-  }
-  text.remove_prefix(length);
-  return code;
 }
 
 std::string yaml_string(std::string_view text) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <limits>
+#include "util/characters.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
 #include "util/limits.hpp"

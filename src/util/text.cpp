@@ -6,63 +6,8 @@
 #include <array>
 #include <charconv>
 
-#include "util/error.hpp"
-
 namespace stackpin {
 namespace {
-
-void append_utf8(std::string& out, std::uint32_t code) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  const unsigned trailing = 1U + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-  out += static_cast<char>((0xff80U >> trailing) | (code >> (6 * trailing)));
-  for (unsigned i = trailing; i-- > 0;) {
-    out += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3fU));
-  }
-}
-
-std::string utf16_to_utf8(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> std::uint32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? (first * 256U) + second : (second * 256U) + first;
-  };
-  std::string out;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    std::uint32_t code = unit(at);
-    if (code >= 0xd800 && code < 0xdc00 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ffU) << 10U) + (unit(at) & 0x3ffU);
-    }
-    append_utf8(out, code);
-  }
-  return out;
-}
-
-/// The length of the UTF-8 sequence that starts `text`, or 0 if it is not a valid one.
-std::size_t sequence_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) {
-    return 1;
-  }
-  const std::size_t length = 2U + (lead >= 0xe0 ? 1U : 0U) + (lead >= 0xf0 ? 1U : 0U);
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) {
-    return 0;
-  }
-  std::uint32_t code = lead & (0x7fU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if ((byte & 0xc0U) != 0x80) {
-      return 0;
-    }
-    code = (code << 6U) | (byte & 0x3fU);
-  }
-  constexpr std::array<std::uint32_t, 3> smallest = {0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= smallest.at(length - 2) && code <= 0x10ffff && !surrogate ? length : 0;
-}
 
 std::string shift_letters(std::string_view text, char from, char to) {
   std::string out(text);
@@ -183,39 +128,6 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
     return std::nullopt;
   }
   return value;
-}
-
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const std::size_t length = sequence_length(text);
-    if (length == 0) {
-      return false;
-    }
-    text.remove_prefix(length);
-  }
-  return true;
-}
-
-std::string decode_text(std::string_view bytes) {
-  std::string text(bytes);
-  if (bytes.size() >= 2 && bytes.size() % 2 == 0) {
-    if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') {
-      text = utf16_to_utf8(bytes, true);
-    } else if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') {
-      text = utf16_to_utf8(bytes, false);
-    }
-  }
-  while (text.starts_with("\xef\xbb\xbf")) {
-    text.erase(0, 3);
-  }
-  const Strings lines = split_lines(text);
-  for (std::size_t i = 0; i < lines.size(); ++i) {
-    if (!is_utf8(lines[i]) || lines[i].find('\0') != std::string::npos) {
-      throw Error(Exit::bad_input, fmt::format("line {} is not UTF-8 text", i + 1),
-                  "save the file as UTF-8");
-    }
-  }
-  return lines.empty() ? "" : join(lines, "\n") + "\n";
 }
 
 std::string printable(std::string_view text) {

@@ -47,12 +47,6 @@ bool is_true(std::string_view text);
 /// A whole string of decimal digits.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 
-bool is_utf8(std::string_view text);
-
-/// Decodes a file as editors and shells save it: UTF-8 or UTF-16, with or without a byte-order
-/// mark, and with any line ending. Gives UTF-8 with LF. Throws for anything else.
-std::string decode_text(std::string_view bytes);
-
 /// `text` with its control characters, other than newline and tab, written as `\xNN`.
 std::string printable(std::string_view text);
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "formats/stack_source.hpp"
+#include "util/characters.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"
 #include "util/spelling.hpp"

@@ -4,6 +4,7 @@
 #include "formats/host_report.hpp"
 #include "report/json.hpp"
 #include "target.hpp"
+#include "util/characters.hpp"
 
 namespace stackpin::fuzz {
 namespace {

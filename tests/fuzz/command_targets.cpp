@@ -6,6 +6,7 @@
 #include "registry/output.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
+#include "util/characters.hpp"
 #include "util/date.hpp"
 #include "workflow/image_names.hpp"
 

@@ -12,6 +12,7 @@
 #include "inventory/image_scan.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
+#include "util/characters.hpp"
 #include "util/sha256.hpp"
 
 namespace stackpin::fuzz {

@@ -10,6 +10,7 @@
 #include "probe/runtime.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
+#include "util/characters.hpp"
 #include "util/text.hpp"
 
 // In place of runtime.cpp, which replaces operator new and forbids exceptions. No driver is opened.

@@ -9,6 +9,7 @@
 #include "python/requirement.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
+#include "util/characters.hpp"
 #include "util/sha256.hpp"
 
 namespace stackpin::fuzz {

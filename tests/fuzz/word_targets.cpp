@@ -14,6 +14,7 @@
 #include "store/cache_usage.hpp"
 #include "target.hpp"
 #include "util/base64.hpp"
+#include "util/characters.hpp"
 #include "uv/wheel_choice.hpp"
 
 namespace stackpin::fuzz {

@@ -2,6 +2,7 @@
 
 #include "testing.hpp"
 #include "util/background_sink.hpp"
+#include "util/characters.hpp"
 #include "util/ini.hpp"
 #include "util/parallel.hpp"
 #include "util/process.hpp"
