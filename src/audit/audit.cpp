@@ -78,8 +78,7 @@ void apply_waivers(const std::vector<Waiver>& waivers, std::vector<Finding>& fin
   for (const Waiver& waiver : waivers) {
     bool used = false;
     for (Finding& finding : findings) {
-      if (finding.code == waiver.code && finding.severity != Severity::note &&
-          (waiver.package.empty() || waiver.package == finding.package)) {
+      if (waiver.covers(finding) && finding.severity != Severity::note) {
         finding.severity = Severity::note;
         finding.hint = "waived: " + waiver.reason;
         used = true;

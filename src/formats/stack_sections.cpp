@@ -107,7 +107,7 @@ std::vector<Waiver> read_waivers(const TomlReader& file) {
       file.fail(*table, "a waiver needs a code and a reason", how);
     }
     waivers.push_back(
-        {file.value(*table->get("code"), parse_finding_code),
+        {file.value(*table->get("code"), parse_waivable_code),
          table->contains("package") ? file.value(*table->get("package"), normalize_name) : "",
          file.text_of(*table->get("reason"))});
   }

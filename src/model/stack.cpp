@@ -186,18 +186,6 @@ std::string parse_index(std::string_view text) {
   return std::string(text.substr(0, text.find_last_not_of('/') + 1));
 }
 
-std::string parse_finding_code(std::string_view text) {
-  static const Strings codes = {
-      "no-kernel",       "driver-too-old",   "driver-too-new", "ptx-too-new",    "missing-library",
-      "library-too-old", "undefined-symbol", "version-skew",   "file-collision", "numpy-abi",
-      "libc-too-old",    "cpu-only",         "corrupt-binary", "unknown"};
-  if (std::ranges::find(codes, text) == codes.end()) {
-    throw Error(Exit::bad_input, fmt::format("no finding has the code '{}'", text),
-                suggest(text, codes));
-  }
-  return std::string(text);
-}
-
 std::string parse_test_name(std::string_view text) {
   if (!is_word(text, "._-")) {
     throw Error(Exit::bad_input, fmt::format("'{}' cannot name a test", text),

@@ -8,6 +8,7 @@
 #include "hardware/platform.hpp"
 #include "hardware/target.hpp"
 #include "model/image_settings.hpp"
+#include "model/waiver.hpp"
 #include "util/file.hpp"
 #include "util/text.hpp"
 #include "util/version.hpp"
@@ -16,16 +17,6 @@ namespace stackpin {
 
 /// What starts an `extends` that names an image. A BaseReference follows.
 inline constexpr std::string_view image_parent_prefix = "image:";
-
-/// A finding that the stack's author has looked at, and accepts.
-struct Waiver {
-  std::string code;
-  /// Empty for every package.
-  std::string package;
-  std::string reason;
-
-  bool operator==(const Waiver&) const = default;
-};
 
 /// A command of the user's that `test` runs after its own checks.
 struct UserTest {
@@ -124,7 +115,7 @@ Version parse_glibc(std::string_view text);
 std::string parse_system_package(std::string_view text);
 std::string parse_conda_spec(std::string_view text);
 std::string parse_index(std::string_view text);
-std::string parse_finding_code(std::string_view text);
+
 std::string parse_test_name(std::string_view text);
 std::string parse_tag_pattern(std::string_view text);
 Mode parse_mode(std::string_view text);

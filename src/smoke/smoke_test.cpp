@@ -66,10 +66,8 @@ std::optional<std::string> given_x64(const Subject& subject) {
 }
 
 bool waives(const Stack& stack, const Finding& finding) {
-  return std::ranges::any_of(stack.waivers, [&](const Waiver& waiver) {
-    return waiver.code == finding.code &&
-           (waiver.package.empty() || waiver.package == finding.package);
-  });
+  return std::ranges::any_of(stack.waivers,
+                             [&](const Waiver& waiver) { return waiver.covers(finding); });
 }
 
 void note_cpu_frameworks(const Contents& contents, const SmokeOptions& options,

@@ -21,6 +21,9 @@ def strict(schema):
     if not isinstance(schema, dict):
         return schema
     closed = {"additionalProperties": False} if "properties" in schema else {}
+    # A code that is not in the table of findings is undocumented too.
+    if "no-kernel" in schema.get("examples", []):
+        closed["enum"] = schema["examples"]
     return closed | {key: strict(value) for key, value in schema.items()}
 
 
