@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/mmdebstrap.hpp"
 #include "base/root_files.hpp"
@@ -250,8 +251,12 @@ std::vector<Finding> hidden_by_the_image(const BaseFacts& base) {
 
 BaseContent inspect_base(const Base& base, const Version& python, const Cache& cache) {
   const std::string id = digest_of(base.config);
-  std::string inputs =
-      fmt::format("base facts 2\n{} {} {}", id, python.str(), join(framework_packages(), " "));
+  std::string inputs = fmt::format("base facts 2\n{} {}", id, python.str());
+  // Every record of this version was searched for these, so only others go into the key.
+  const std::set<std::string> always_sought = {"jax", "tensorflow", "torch"};
+  for (const std::string& package : framework_packages()) {
+    inputs += always_sought.contains(package) ? "" : " " + package;
+  }
   for (const Layer& layer : base.layers) {
     inputs += "\n" + layer.diff_id;
   }

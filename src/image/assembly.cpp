@@ -202,7 +202,6 @@ class ImageAssembler {
           return;
         }
         // Which wheels this needs was not known before the base was.
-
         fetch_wheels(lock, builder.uncompiled(group), m_context);
         m_bytecode_layers[i] = builder.build(group, m_pipeline.processors(), rank);
         announce(m_bytecode_layers[i]);

@@ -18,11 +18,20 @@ namespace {
 
 constexpr const char* lock_for_it = "make it the stack file's `base`, and lock";
 
+/// Findings in locks and in the cache have lost their remedies.
+bool is_among(const std::vector<Finding>& findings, Finding finding) {
+  return std::ranges::any_of(findings, [&](const Finding& known) {
+    finding.remedies = known.remedies;
+    finding.wheel_at_fault = known.wheel_at_fault;
+    return known == finding;
+  });
+}
+
 void report_what_is_new(const Audit& before, const Audit& now, const Lock& installed,
                         std::vector<Finding>& findings) {
   std::optional<Finding> first_error;
   for (const Finding& finding : now.findings) {
-    if (std::ranges::count(before.findings, finding) == 0 && finding.code != "unused-waiver") {
+    if (!is_among(before.findings, finding) && finding.code != "unused-waiver") {
       findings.push_back(finding);
       if (!first_error && finding.severity == Severity::error) {
         first_error = finding;
@@ -37,8 +46,8 @@ void report_what_is_new(const Audit& before, const Audit& now, const Lock& insta
   }
 }
 
-std::vector<Finding> linkage_of(const Lock& lock, const SystemLibraries& system,
-                                const Context& context) {
+std::vector<Finding> linkage_of(const Lock& lock, const Context& context) {
+  const SystemLibraries system = SystemLibraries::of(lock);
   const Cache& cache = context.cache();
   std::string inputs = fmt::format("linkage 1 {}\n{}{}", facts_version,
                                    join({system.sonames.begin(), system.sonames.end()}, " "),
@@ -95,11 +104,9 @@ void check_linkage_on_base(const Lock& lock, const Lock& installed, const Contex
     return;
   }
   const AuditTarget target = {.waivers = lock.stack.waivers};
-  // Not the lock's own findings, which another release may have worded differently.
-  report_what_is_new(
-      audit_packages({}, linkage_of(installed, SystemLibraries::of(lock), context), target),
-      audit_packages({}, linkage_of(installed, SystemLibraries::of(installed), context), target),
-      installed, context.findings);
+  report_what_is_new(audit_packages({}, lock.audit->findings, target),
+                     audit_packages({}, linkage_of(installed, context), target), installed,
+                     context.findings);
 }
 
 }  // namespace stackpin

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import bases, images
+from support import bases, gpu_code, images
 from support.bases import LIBRARIES, Link, like_python_slim, write_base
 from support.cli import run
 from support.registry import Proxy, Registry, write_logins
@@ -276,6 +276,19 @@ def test_another_base_is_audited_for_what_it_lacks_and_hides(stackpin, index):
     assert codes(stackpin.json(*BUILD, "--base", "oci:bare")) == expected
     error = stackpin(*BUILD, "--base", "oci:c", status=1).stderr
     assert "needs GLIBCXX_3.4, and the system has no libstdc++" in error
+
+
+def test_what_the_lock_already_found_is_not_laid_to_another_base(stackpin, index):
+    source = """void PyErr_Format(const char*, const char*);
+        void f() { PyErr_Format("numpy.core._multiarray_umath",
+                                "module compiled against ABI version 0x%x"); }"""
+    index.add("old", files={"old.so": gpu_code.library(source)})
+    index.add("numpy", "2.0.0")
+    write_base(stackpin.folder / "other", like_python_slim())
+    stackpin.write_stack(["old", "numpy"], '[[waive]]\ncode = "numpy-abi"\nreason = "unused"')
+    assert codes(stackpin.json(*LOCK)) == ["numpy-abi"]
+    for _ in ("scanned", "from the cache"):
+        assert codes(stackpin.json(*BUILD, "--base", "oci:other")) == []
 
 
 def test_a_framework_that_the_base_has_is_said_to_be_hidden(stackpin):
