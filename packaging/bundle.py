@@ -17,7 +17,7 @@ from typing import Any
 
 GLIBC = re.compile(r"ld-linux|lib(c|dl|m|pthread|resolv|rt)\.so")
 # These are linked statically, or are only headers.
-COMPILED_IN = {"cli11", "libarchive", "nlohmann_json", "tomlplusplus"}
+COMPILED_IN = {"cli11", "libarchive", "nlohmann_json", "tomlplusplus", "utfcpp"}
 
 
 class Toolchain:

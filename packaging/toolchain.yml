@@ -10,6 +10,7 @@ dependencies:
   - fmt=9.1.0
   - nlohmann_json=3.11.2
   - tomlplusplus=3.3.0
+  - utfcpp=3.2.1
   # Not zlib-ng, which compresses to other bytes, and so would change the digests of layers.
   - zlib=1.3.2
   - libarchive=3.8.9

@@ -28,7 +28,8 @@ def page() -> str:
     text = INTRODUCTION
     for group in GROUPS:
         title = (ROOT / "docs" / group["page"].partition("#")[0]).read_text().splitlines()[0]
-        text += f"\n## {group['title']}\n\n[{title.removeprefix('# ')}]({group['page']}) has the details."
+        link = f"[{title.removeprefix('# ')}]({group['page']})"
+        text += f"\n## {group['title']}\n\n{link} has the details."
         if group.get("waivable"):
             text += " A stack file can [waive](stack-file.md) these codes, and no others."
         text += "\n\n| Code | Meaning |\n|---|---|\n"

@@ -38,7 +38,7 @@ void check_build_versions(const LockedPackage& package, const Source& source,
                           std::vector<Finding>& findings) {
   Strings names;
   for (const Framework& framework : frameworks()) {
-    // Reports have always named torch before jax.
+    // Later frameworks first, which puts torch's finding before JAX's.
     names.insert(names.begin(), framework.abi_packages.begin(), framework.abi_packages.end());
   }
   for (const std::string& name : names) {

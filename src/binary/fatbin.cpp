@@ -152,10 +152,10 @@ std::vector<CodeContainer> read_fatbins(std::string_view section) {
 std::vector<CodeContainer> search_fatbins(std::string_view section) {
   std::vector<CodeContainer> fatbins;
   // False starts that lie within one another would each be followed to the end.
-  const std::size_t most_entries = 4 * (section.size() / entry_header_size);
+  const std::size_t entry_budget = 4 * (section.size() / entry_header_size);
   std::size_t entries_read = 0;
   while (!section.empty()) {
-    if (entries_read > most_entries) {
+    if (entries_read > entry_budget) {
       throw malformed("its CUDA fatbins overlap");
     }
     const void* hit =

@@ -77,7 +77,6 @@ Trial run_smoke_tests(const Testbed& testbed, const Lock& lock, const TrialOptio
   }
   Subject subject = testbed.subject();
   subject.set_variables(options.variables);
-
   const SmokeResult result = smoke_test(subject, smoke, timings);
   if (std::ranges::count(result.findings, "no-gpu", &Finding::code) > 0) {
     throw Error(Exit::undetermined, "no GPU can be reached: " + result.checks.back().detail,

@@ -95,7 +95,7 @@ Controller controller_of(const nlohmann::json& item) {
 void for_each_item(std::string_view answer,
                    const std::function<void(const nlohmann::json&)>& visit) {
   try {
-    const nlohmann::json list = parse_json<nlohmann::json>(answer);
+    const auto list = parse_json<nlohmann::json>(answer);
     for (const nlohmann::json& item : list.at("items")) {
       visit(item);
     }

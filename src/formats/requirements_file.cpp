@@ -49,7 +49,7 @@ std::vector<Line> logical_lines(std::string_view content) {
 }
 
 /// Where a line stands.
-struct Context {
+struct LineOrigin {
   std::string place;
   fs::path folder;
   bool is_constraint = false;
@@ -104,28 +104,28 @@ class RequirementsReader {
     m_file.requires_python = project.python;
   }
 
-  void read_lines(const fs::path& path, Context context) {
-    if (!m_seen.emplace(fs::absolute(path).lexically_normal(), context.is_constraint).second) {
+  void read_lines(const fs::path& path, LineOrigin origin) {
+    if (!m_seen.emplace(fs::absolute(path).lexically_normal(), origin.is_constraint).second) {
       return;
     }
-    require_shallow(context.depth, "files named by -r and -c");
-    context.folder = path.parent_path();
+    require_shallow(origin.depth, "files named by -r and -c");
+    origin.folder = path.parent_path();
     const std::vector<Line> lines = logical_lines(read_user_text(path));
     Listing listing;
     for (const Line& line : lines) {
       listing.notice(line.text);
     }
     for (const auto& [number, text] : lines) {
-      context.place = fmt::format("{}:{}", path.string(), number);
+      origin.place = fmt::format("{}:{}", path.string(), number);
       try {
-        read_line(PipLine::parse(from_listing(text, listing)), context);
+        read_line(PipLine::parse(from_listing(text, listing)), origin);
       } catch (const Error& error) {
-        throw error.at(context.place);
+        throw error.at(origin.place);
       }
     }
   }
 
-  void read_line(const PipLine& line, const Context& context) {
+  void read_line(const PipLine& line, const LineOrigin& origin) {
     for (const PipOption& option : line.options) {
       if (!line.requirement.empty() && option.kind != Kind::hashes && option.kind != Kind::other &&
           option.kind != Kind::prereleases && option.kind != Kind::torch_backend) {
@@ -133,22 +133,22 @@ class RequirementsReader {
                     fmt::format("pip ignores {} on the line of a requirement", option.name),
                     "put it on a line of its own, where it applies to all");
       }
-      read_option(option, context);
+      read_option(option, origin);
     }
     if (!line.requirement.empty()) {
-      read_requirement(line.requirement, context);
+      read_requirement(line.requirement, origin);
     }
   }
 
-  void read_requirement(const std::string& text, const Context& context) {
-    if (context.is_constraint) {
+  void read_requirement(const std::string& text, const LineOrigin& origin) {
+    if (origin.is_constraint) {
       add_once(m_file.constraints, parse_constraint(text));
     } else {
-      add(Requirement::parse(with_name(text, context.folder)), context.folder);
+      add(Requirement::parse(with_name(text, origin.folder)), origin.folder);
     }
   }
 
-  void read_option(const PipOption& option, const Context& context) {
+  void read_option(const PipOption& option, const LineOrigin& origin) {
     switch (option.kind) {
       case Kind::requirements:
       case Kind::constraints:
@@ -156,16 +156,16 @@ class RequirementsReader {
           throw Error(Exit::bad_input, "-r and -c take a file, not an address",
                       "download that file first");
         }
-        read_lines(context.folder / option.value,
-                   {.is_constraint = option.kind == Kind::constraints, .depth = context.depth + 1});
+        read_lines(origin.folder / option.value,
+                   {.is_constraint = option.kind == Kind::constraints, .depth = origin.depth + 1});
         break;
       case Kind::editable:
-        read_requirement(option.value, context);
+        read_requirement(option.value, origin);
         break;
       case Kind::main_index:
       case Kind::extra_index:
       case Kind::find_links:
-        read_index(option, context);
+        read_index(option, origin);
         break;
       case Kind::torch_backend:
         throw Error(Exit::bad_input,
@@ -173,24 +173,24 @@ class RequirementsReader {
                     "name PyTorch's index for that build, such as the one that ends in /whl/cu129, "
                     "with --extra-index-url");
       case Kind::prereleases:
-        leave_out(option, context, "mode = \"nightly\" in the stack file allows pre-releases");
+        leave_out(option, origin, "mode = \"nightly\" in the stack file allows pre-releases");
         break;
       case Kind::other:
-        leave_out(option, context, "how to fetch and install comes from your pip or uv settings");
+        leave_out(option, origin, "how to fetch and install comes from your pip or uv settings");
         break;
       case Kind::hashes:
         break;
     }
   }
 
-  void read_index(const PipOption& option, const Context& context) {
+  void read_index(const PipOption& option, const LineOrigin& origin) {
     if (option.value.find_first_of("@?$") != std::string::npos) {
-      leave_out(option, context,
+      leave_out(option, origin,
                 "a lock may hold no login, query or variable, so that address counts only if your "
                 "pip or uv settings have it");
     } else if (option.kind == Kind::find_links &&
                (!option.value.starts_with("http") || !is_page_of_links(option.value))) {
-      leave_out(option, context,
+      leave_out(option, origin,
                 "only the address of an .html page is read, so these wheels count only if "
                 "PIP_FIND_LINKS or your pip or uv settings name them");
     } else if (option.kind != Kind::main_index) {
@@ -199,13 +199,14 @@ class RequirementsReader {
       const std::string earlier = std::exchange(m_main_index, parse_index(option.value));
       if (!earlier.empty() && earlier != m_main_index) {
         warn(fmt::format("{}: as in pip, {} replaces {}; --extra-index-url keeps both",
-                         context.place, option.name, earlier));
+                         origin.place, option.name, earlier));
       }
     }
   }
 
-  static void leave_out(const PipOption& option, const Context& context, std::string_view reason) {
-    warn(fmt::format("{}: left out {}; {}", context.place, option.name, reason));
+  static void leave_out(const PipOption& option, const LineOrigin& origin,
+                        std::string_view reason) {
+    warn(fmt::format("{}: left out {}; {}", origin.place, option.name, reason));
   }
 
   /// "." and "./lib[gpu]" name a project by its folder alone.

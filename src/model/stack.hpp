@@ -115,7 +115,6 @@ Version parse_glibc(std::string_view text);
 std::string parse_system_package(std::string_view text);
 std::string parse_conda_spec(std::string_view text);
 std::string parse_index(std::string_view text);
-
 std::string parse_test_name(std::string_view text);
 std::string parse_tag_pattern(std::string_view text);
 Mode parse_mode(std::string_view text);

@@ -135,8 +135,8 @@ void pin_conda(Lock& lock, const Lock& kept, const NativeOptions& options) {
 
 Lock pin_native_dependencies(const Stack& stack, const Lock& previous, const Lock& to_keep,
                              const NativeOptions& options, const Context& context) {
-  const NativePinCache memo(stack, to_keep, options.reuse_since, context);
-  const Lock& kept = memo.starting_point();
+  const NativePinCache pin_cache(stack, to_keep, options.reuse_since, context);
+  const Lock& kept = pin_cache.starting_point();
   const bool may_go_unread = !previous.base || previous.stack.base != stack.base;
   Lock lock = {.stack = stack};
   {
@@ -161,7 +161,7 @@ Lock pin_native_dependencies(const Stack& stack, const Lock& previous, const Loc
     const PhaseTimer timer(context.timings, "fabric");
     link_fabric_plugin(*lock.fabric, lock, context.cache());
   }
-  memo.remember(lock);
+  pin_cache.remember(lock);
   return lock;
 }
 

@@ -14,6 +14,7 @@ std::uint64_t milliseconds_of(NativePinCache::Time time) {
       std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count());
 }
 
+/// Its first line is as released caches have it.
 std::string debian_key(const Stack& stack) {
   return fmt::format("foundation 1\n{} {} {} {} {}\n{}", stack.base, stack.platform.name,
                      stack.uses_debian_python(), stack.mpi, chosen_debian_mirror(),

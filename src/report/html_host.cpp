@@ -3,7 +3,7 @@
 namespace stackpin::html {
 namespace {
 
-std::string yes_or_no(const std::optional<bool>& flag) {
+const char* yes_or_no(const std::optional<bool>& flag) {
   if (!flag) {
     return "";
   }

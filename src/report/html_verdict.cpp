@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "report/html_sections.hpp"
-#include "report/result_json.hpp"
 #include "report/summary.hpp"
 
 namespace stackpin::html {
@@ -44,6 +43,54 @@ Markup total(const std::string& figure, const std::string& name, Tone tone = Ton
 /// Zero is no cause for a colour.
 Markup total(std::size_t number, const std::string& name, Tone tone) {
   return total(std::to_string(number), name, number > 0 ? tone : Tone::idle);
+}
+
+Markup facts_of(const InitResult& result) {
+  return fact("path", result.stack_file);
+}
+
+Markup facts_of(const LockResult& result) {
+  return fact("path", result.path);
+}
+
+Markup facts_of(const DockerfileResult& result) {
+  return fact("path", result.folder.string());
+}
+
+Markup facts_of(const BuildResult& result) {
+  if (result.digest.empty()) {
+    return {};
+  }
+  return fact("digest", result.digest) + fact("image", result.name) +
+         fact("tag", result.release_tag) +
+         fact("loaded", result.loaded ? human_size(result.loaded->bytes) : "") +
+         fact("pushed", result.pushed_bytes ? human_size(*result.pushed_bytes) : "");
+}
+
+Markup facts_of(const ClusterWriteResult& result) {
+  return fact("name", result.job_name) + fact("path", result.document ? result.document->path : "");
+}
+
+Markup facts_of(const ClusterResult& result) {
+  return fact("name", result.job_name);
+}
+
+Markup facts_of(const ExportResult& result) {
+  return fact("path", result.document ? result.document->path : "");
+}
+
+Markup facts_of(const CacheResult& result) {
+  Markup facts = fact("path", result.path) + fact("bytes", human_size(result.total_bytes()));
+  for (const auto& [part, usage] : result.parts) {
+    facts += fact(part, human_size(usage.bytes));
+  }
+  return facts + fact("removed", result.removed ? human_size(result.removed->bytes) : "");
+}
+
+/// The other results have sections of their own.
+template <typename Other>
+Markup facts_of(const Other& /*result*/) {
+  return {};
 }
 
 }  // namespace
@@ -118,17 +165,8 @@ Markup show_totals(const Report& report) {
 }
 
 Markup show_values(const Report& report) {
-  Markup facts;
-  const OrderedJson members = result_to_json(report.result);
-  for (const auto& [name, value] : members.items()) {
-    // A whole file is in the summary already, and the driver is among the totals.
-    if (value.is_string() && name != "content" && name != "oldest_driver") {
-      facts += fact(name, value.get<std::string>());
-    } else if (name.ends_with("bytes")) {
-      facts += fact(replace_all(name, "_bytes", ""), human_size(value));
-    }
-  }
-  return tag_if_any("dl.facts.wide", facts);
+  return tag_if_any("dl.facts.wide",
+                    std::visit([](const auto& result) { return facts_of(result); }, report.result));
 }
 
 Markup show_summary(const Report& report) {

@@ -75,7 +75,7 @@ std::string summarize(const ListResult& result, const Report& /*report*/) {
 std::string summarize(const LockResult& result, const Report& /*report*/) {
   const std::string contents = fmt::format("{}, {}", count_of(result.wheel_count, "package"),
                                            human_size(result.wheel_bytes));
-  const std::string text = line_if(result.path.empty(), contents) + lines_of(result.changes);
+  std::string text = line_if(result.path.empty(), contents) + lines_of(result.changes);
   if (!result.file_changed) {
     return text;
   }
@@ -204,6 +204,7 @@ std::string summarize(const CacheResult& result, const Report& /*report*/) {
       {"records", "facts, and what was built of what"},
       {"wheels", "wheels, sources and conda packages"}};
   std::vector<Strings> rows;
+  rows.reserve(result.parts.size());
   for (const auto& [part, usage] : result.parts) {
     rows.push_back(
         {part, human_size(usage.bytes), count_of(usage.files, "file"), contents.at(part)});

@@ -34,13 +34,13 @@ void require_libraries(const Lock& lock, const std::vector<LockedPackage>& wheel
   PackageVersions versions = lock.versions();
   versions.merge(versions_of(wheels));
   for (const auto& [library, specifiers] : lock.stack.libraries) {
-    const Strings& carriers = library_packages().at(library);
-    if (std::ranges::none_of(carriers,
+    const Strings& providers = library_packages().at(library);
+    if (std::ranges::none_of(providers,
                              [&](const std::string& name) { return versions.contains(name); })) {
       throw Error(Exit::no,
                   fmt::format("[libraries] pins {}, but no package brings it in", library),
                   fmt::format("ask for a GPU build, such as jax[cuda12], or add one of: {}",
-                              join_some(carriers, 3)));
+                              join_some(providers, 3)));
     }
   }
 }

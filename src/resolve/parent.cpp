@@ -30,6 +30,16 @@ void require_known_overrides(const Stack& stack, const PackageVersions& parent) 
   }
 }
 
+Strings moved_versions(const PackageVersions& before, const PackageVersions& after) {
+  Strings moves;
+  for (const auto& [name, version] : before) {
+    if (const auto now = after.find(name); now != after.end() && now->second != version) {
+      moves.push_back(PinChange{.name = name, .from = version, .to = now->second}.str());
+    }
+  }
+  return moves;
+}
+
 }  // namespace
 
 std::vector<Finding> check_linkage_over(const std::vector<PackageFacts>& installed,
@@ -148,13 +158,7 @@ void Inheritance::refuse_moved_files(const Lock& lock, const Lock& parent) const
 void Inheritance::record(Lock& lock, std::vector<Finding>& findings) const {
   if (m_parent) {
     refuse_moved_files(lock, *m_parent);
-    Strings moves;
-    for (const auto& [name, version] : m_parent->system) {
-      if (const auto now = lock.system.find(name);
-          now != lock.system.end() && now->second != version) {
-        moves.push_back(PinChange{.name = name, .from = version, .to = now->second}.str());
-      }
-    }
+    const Strings moves = moved_versions(m_parent->system, lock.system);
     if (!moves.empty()) {
       findings.push_back(
           {"base-drift", Severity::warning, "",

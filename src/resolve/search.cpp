@@ -247,7 +247,6 @@ class Search {
   Candidates& m_candidates;
   std::vector<Finding>& m_findings;
   AuditTarget m_target;
-
   Scanner m_scanner;
   std::set<std::string> m_asked_for;
   std::map<std::string, std::optional<WheelFacts>> m_known;

@@ -17,8 +17,9 @@ namespace {
 /// PowerShell saves UTF-16, which starts with its mark or with an ASCII character's zero byte.
 std::string to_utf8(std::string_view bytes) {
   const bool is_big_endian = bytes.starts_with("\xfe\xff") || bytes.starts_with('\0');
-  if (bytes.size() < 2 || bytes.size() % 2 != 0 ||
-      !(is_big_endian || bytes.starts_with("\xff\xfe") || bytes[1] == '\0')) {
+  const bool is_little_endian =
+      bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0');
+  if (bytes.size() % 2 != 0 || (!is_big_endian && !is_little_endian)) {
     return std::string(bytes);
   }
   std::u16string units(bytes.size() / 2, u'\0');

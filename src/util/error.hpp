@@ -18,8 +18,8 @@ enum class Exit : std::uint8_t {
 /// The one error type: what went wrong, what to do next, and how to exit.
 class Error : public std::runtime_error {
  public:
-  /// The causes that some caller handles in a way of its own. The message and the hint are for
-  /// people alone, so no code looks into them.
+  /// The causes that some caller handles in a way of its own. Callers test this, and never the
+  /// message or the hint, which are for people.
   enum class Kind : std::uint8_t {
     other,
     /// A registry gave no answer at all.

@@ -118,7 +118,6 @@ class PinReader {
     }
     stack = stack.for_platform(m_options.platform.value_or(stack.platform));
     stack.glibc = m_options.glibc ? m_options.glibc : stack.glibc;
-
     return make_lock(stack, previous,
                      with_parent({.as_of = m_options.as_of,
                                   .no_audit = true,

@@ -30,7 +30,7 @@ void lock_cells(const std::vector<StackSource>& cells, const LockOptions& option
         has_any = true;
       });
   if (has_any) {
-    LockResult& result = result_of_whole<LockResult>(report);
+    auto& result = result_of_whole<LockResult>(report);
     result.path = cells[0].lock_path;
     result.file_changed = locker.save();
   }
@@ -52,7 +52,7 @@ void check_cells(const std::vector<StackSource>& cells, const std::string& stack
                                "the lock has cells that the matrix has not: " + join_some(stale, 4),
                                fmt::format("run `stackpin lock {}`", stack)});
   }
-  LockCheckResult& result = result_of_whole<LockCheckResult>(report);
+  auto& result = result_of_whole<LockCheckResult>(report);
   result.lock_name = cells[0].lock_name();
   result.stack_name = stack;
 }
