@@ -5,6 +5,7 @@
 #include "base/mmdebstrap.hpp"
 #include "oci/layer_writer.hpp"
 #include "util/console.hpp"
+#include "util/sha256.hpp"
 
 namespace stackpin {
 namespace {
@@ -50,27 +51,36 @@ Layer repack(const fs::path& tar, const Stack& stack, const Cache& cache) {
   return layer;
 }
 
+Layer bootstrap(const Lock& lock, const Cache& cache) {
+  say(fmt::format("bootstrapping {} ({}); later builds reuse it", lock.stack.base,
+                  count_of(lock.system.size(), "Debian package")));
+  const PendingFile tar(cache.scratch());
+  run_bootstrap(lock.stack, [&](std::string_view piece) { tar.file().write(piece); });
+  return repack(tar.path(), lock.stack, cache);
+}
+
 }  // namespace
 
 Layer bootstrap_base_layer(const Lock& lock, bool must_match, const Cache& cache) {
   const std::string as_locked = base_layer_key(lock.stack, lock.system);
   // What a mirror gave in place of the locked versions. Another mirror may still have them.
   const std::string as_served = as_locked + "\nserved by " + chosen_debian_mirror();
-  for (const std::string& inputs : {as_locked, must_match ? as_locked : as_served}) {
-    if (auto layer = recall_layer(cache, inputs)) {
-      return *layer;
+  // Runs that need the same base take turns, so that only the first bootstraps it.
+  const fs::path turn = cache.partial(sha256_hex(as_served));
+  const File held = File::claim(turn);
+  std::optional<Layer> layer = recall_layer(cache, as_locked);
+  if (!layer && !must_match) {
+    layer = recall_layer(cache, as_served);
+  }
+  if (!layer) {
+    layer = bootstrap(lock, cache);
+    remember_layer(cache, base_layer_key(lock.stack, layer->packages), *layer);
+    if (layer->packages != lock.system) {
+      remember_layer(cache, as_served, *layer);
     }
   }
-  say(fmt::format("bootstrapping {} ({}); later builds reuse it", lock.stack.base,
-                  count_of(lock.system.size(), "Debian package")));
-  const PendingFile tar(cache.scratch());
-  run_bootstrap(lock.stack, [&](std::string_view piece) { tar.file().write(piece); });
-  Layer layer = repack(tar.path(), lock.stack, cache);
-  remember_layer(cache, base_layer_key(lock.stack, layer.packages), layer);
-  if (layer.packages != lock.system) {
-    remember_layer(cache, as_served, layer);
-  }
-  return layer;
+  fs::remove(turn);
+  return *layer;
 }
 
 }  // namespace stackpin

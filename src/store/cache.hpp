@@ -26,7 +26,7 @@ class Cache {
   /// A download whose hash matched, or a wheel that was built.
   [[nodiscard]] fs::path wheel(std::string_view sha256) const;
 
-  /// A download under way, or one to resume.
+  /// A download under way, or one to resume. An empty one stands for a base being bootstrapped.
   [[nodiscard]] fs::path partial(std::string_view sha256) const;
 
   /// A layer, by the hash of its compressed bytes.

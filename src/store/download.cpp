@@ -30,7 +30,7 @@ class Transfer {
         m_progress(progress, download.file, download.size.value_or(0)) {}
 
   void run() {
-    claim();
+    m_partial = File::claim(m_partial_path);
     if (m_download.size ? has_size(m_final_path, *m_download.size) : fs::exists(m_final_path)) {
       fs::remove(m_partial_path);
       return;
@@ -52,17 +52,6 @@ class Transfer {
 
  private:
   struct TooLong : std::exception {};
-
-  /// Takes the partial file, and waits while another run is downloading into it.
-  void claim() {
-    while (true) {
-      m_partial = File::open_to_append(m_partial_path);
-      if (m_partial.try_lock() && m_partial.is_at(m_partial_path)) {
-        return;
-      }
-      pause_for(milliseconds(100));
-    }
-  }
 
   void count(std::string_view piece) {
     m_hash.update(piece);

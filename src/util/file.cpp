@@ -148,6 +148,16 @@ void File::rewind() const {
   }
 }
 
+File File::claim(const fs::path& path) {
+  while (true) {
+    File file = open_to_append(path);
+    if (file.try_lock() && file.is_at(path)) {
+      return file;
+    }
+    pause_for(std::chrono::milliseconds(100));
+  }
+}
+
 bool File::try_lock() const {
   if (flock(m_descriptor, LOCK_EX | LOCK_NB) == 0) {
     return true;

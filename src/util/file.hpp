@@ -29,6 +29,10 @@ class File {
   /// Opens for reading and appending, and creates the file if needed.
   static File open_to_append(const fs::path& path);
 
+  /// The same with the exclusive lock, which it waits for. The holder may rename or remove the
+  /// file.
+  static File claim(const fs::path& path);
+
   [[nodiscard]] int descriptor() const { return m_descriptor; }
   [[nodiscard]] std::uint64_t size() const;
 

@@ -112,6 +112,15 @@ def test_the_base_holds_nothing_of_the_building_machine(stackpin, tmp_path):
     assert not (root / "etc/hostname").exists()
 
 
+def test_builds_that_start_together_bootstrap_their_base_once(stackpin):
+    stackpin.write_stack([])
+    stackpin("lock", "stack.toml")
+    builds = [stackpin.start(*BUILD, env={"STANDIN_SECONDS": "1"}) for _ in range(3)]
+    assert sum("bootstrapping" in build.communicate()[1] for build in builds) == 1
+    assert [build.returncode for build in builds] == [0, 0, 0]
+    assert stackpin.cached("partial") == []
+
+
 def test_a_mirror_that_moved_on_is_reported_and_frozen_refuses_it(stackpin):
     stackpin.write_stack([])
     assert "does not exist" in stackpin(*BUILD, "--frozen", status=1).stderr
