@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 GLIBC = re.compile(r"ld-linux|lib(c|dl|m|pthread|resolv|rt)\.so")
-# These are linked statically, or are only headers.
-COMPILED_IN = {"cli11", "libarchive", "nlohmann_json", "tomlplusplus", "utfcpp"}
+# These are linked statically, or are only headers. UTF8-CPP is one too, but its Boost licence asks
+# for no notice with compiled code, and conda-forge's package has no such file.
+COMPILED_IN = {"cli11", "libarchive", "nlohmann_json", "tomlplusplus"}
 
 
 class Toolchain:
