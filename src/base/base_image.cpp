@@ -7,6 +7,7 @@
 #include "model/base_reference.hpp"
 #include "oci/layer_writer.hpp"
 #include "registry/pull.hpp"
+#include "util/console.hpp"
 #include "util/environment.hpp"
 #include "util/parallel.hpp"
 

@@ -30,13 +30,6 @@ bool is_folder(const Lock& lock, const Source& source) {
   return source.kind == Source::Kind::path && fs::is_directory(lock.stack.folder / source.location);
 }
 
-std::string pinned_address(const Source& source) {
-  const std::string folder = source.option("subdirectory");
-  return (source.kind == Source::Kind::git ? fmt::format("git+{}@{}", source.address(), source.pin)
-                                           : source.address()) +
-         (folder.empty() ? "" : "#subdirectory=" + folder);
-}
-
 /// A requirements file has no quoting, and pip would find an option, comment, marker, extra or
 /// variable in such text.
 std::string requirement_of(const LockedPackage& package, const Source& source, const Lock& lock,
@@ -70,6 +63,13 @@ std::string pylock_source(const Lock& lock, const Source& source, const fs::path
 }
 
 }  // namespace
+
+std::string pinned_address(const Source& source) {
+  const std::string folder = source.option("subdirectory");
+  return (source.kind == Source::Kind::git ? fmt::format("git+{}@{}", source.address(), source.pin)
+                                           : source.address()) +
+         (folder.empty() ? "" : "#subdirectory=" + folder);
+}
 
 std::string export_requirements(const Lock& lock, const fs::path& folder,
                                 std::vector<Finding>& findings) {

@@ -10,6 +10,9 @@
 
 namespace stackpin {
 
+/// As pip takes it, with the commit of a git source.
+std::string pinned_address(const Source& source);
+
 /// pip refuses to mix hashes with a git commit or a folder. With one of those there are none, and a
 /// finding says so.
 std::string export_requirements(const Lock& lock, const fs::path& folder,

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "export/python_locks.hpp"
 #include "formats/json.hpp"
+#include "store/url.hpp"
 
 namespace stackpin {
 namespace {

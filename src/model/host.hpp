@@ -10,6 +10,7 @@
 #include "hardware/target.hpp"
 #include "model/check.hpp"
 #include "model/finding.hpp"
+#include "util/text.hpp"
 #include "util/error.hpp"
 #include "util/timings.hpp"
 
