@@ -357,9 +357,11 @@ def test_https_trusts_the_systems_certificates_wherever_they_are(old_glibc, stac
         stackpin("lock", "stack.toml", env={"PIP_TRUSTED_HOST": index.host})
 
         def fetch(place, status=0):
-            options = [f"--volume={certificate}:{place}:ro", f"--volume={stackpin.folder}:/work:ro"]
+            # At its own path, which cannot hold the toolchain's, as a fixed one could.
+            folder = stackpin.folder
+            options = [f"--volume={certificate}:{place}:ro", f"--volume={folder}:{folder}:ro"]
             command = old_glibc("unpacked/bin/stackpin", "--network=host", *options)
-            return reporter(command)("fetch", "/work/stack.toml", "--no-base", status=status)
+            return reporter(command)("fetch", f"{folder}/stack.toml", "--no-base", status=status)
 
         fetch("/etc/ssl/certs/ca-certificates.crt")
         fetch("/etc/pki/tls/certs/ca-bundle.crt")
