@@ -10,8 +10,8 @@
 #include "hardware/target.hpp"
 #include "model/check.hpp"
 #include "model/finding.hpp"
-#include "util/text.hpp"
 #include "util/error.hpp"
+#include "util/text.hpp"
 #include "util/timings.hpp"
 
 namespace stackpin {
