@@ -65,13 +65,17 @@ Layer bootstrap_base_layer(const Lock& lock, bool must_match, const Cache& cache
   const std::string as_locked = base_layer_key(lock.stack, lock.system);
   // What a mirror gave in place of the locked versions. Another mirror may still have them.
   const std::string as_served = as_locked + "\nserved by " + chosen_debian_mirror();
+  const auto recall = [&] {
+    const std::optional<Layer> locked = recall_layer(cache, as_locked);
+    return locked || must_match ? locked : recall_layer(cache, as_served);
+  };
+  if (const std::optional<Layer> cached = recall()) {
+    return *cached;
+  }
   // Runs that need the same base take turns, so that only the first bootstraps it.
   const fs::path turn = cache.partial(sha256_hex(as_served));
   const File held = File::claim(turn);
-  std::optional<Layer> layer = recall_layer(cache, as_locked);
-  if (!layer && !must_match) {
-    layer = recall_layer(cache, as_served);
-  }
+  std::optional<Layer> layer = recall();
   if (!layer) {
     layer = bootstrap(lock, cache);
     remember_layer(cache, base_layer_key(lock.stack, layer->packages), *layer);
