@@ -130,7 +130,7 @@ std::vector<Finding> Audit::errors() const {
   return found;
 }
 
-Audit audit_packages(std::vector<LockedPackage> packages, std::vector<Finding> linkage,
+Audit audit_packages(std::vector<LockedPackage> packages, const LockAudit& of_set,
                      const AuditTarget& target) {
   std::ranges::copy(target.installed, std::back_inserter(packages));
   std::ranges::stable_sort(packages, {}, &LockedPackage::name);
@@ -147,7 +147,7 @@ Audit audit_packages(std::vector<LockedPackage> packages, std::vector<Finding> l
       check_build_versions(package, *package.source, packages, audit.findings);
     }
   }
-  std::ranges::move(linkage, std::back_inserter(audit.findings));
+  std::ranges::copy(of_set.findings, std::back_inserter(audit.findings));
   apply_waivers(target.waivers, audit.findings);
   std::ranges::stable_sort(audit.findings, {}, &Finding::severity);
   return audit;

@@ -45,8 +45,8 @@ struct Audit {
 };
 
 /// A pure function of facts and target. Packages without facts are judged by name and version
-/// alone. `linkage` is what check_linkage() found, which does not depend on the target.
-Audit audit_packages(std::vector<LockedPackage> packages, std::vector<Finding> linkage,
+/// alone. `of_set` is what check_set() found, which does not depend on the target.
+Audit audit_packages(std::vector<LockedPackage> packages, const LockAudit& of_set,
                      const AuditTarget& target);
 
 }  // namespace stackpin

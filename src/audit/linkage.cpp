@@ -68,7 +68,7 @@ struct Obstacles {
 
 class LinkChecker {
  public:
-  LinkChecker(const std::vector<PackageFacts>& packages, const SystemLibraries& system)
+  LinkChecker(const std::vector<PackageFacts>& packages, const System& system)
       : m_system(system), m_providers(packages) {
     std::map<std::uint16_t, std::size_t> machines = {{0, 0}};
     for (const PackageFacts& package : packages) {
@@ -122,7 +122,7 @@ class LinkChecker {
       if (provider != nullptr) {
         found[name] = provider;
         obstacles.other_packages.insert(provider->package);
-      } else if (!m_system.has(name)) {
+      } else if (m_system.find(name) != Presence::present) {
         obstacles.missing.push_back(name);
         obstacles.is_plug_in |=
             matches_any(rules().optional_libraries, name) && !rules().is_essential(library.path);
@@ -205,14 +205,20 @@ class LinkChecker {
              fmt::format("{} needs {}, {}", package.title(), join_some(names, 4), verdict), hint});
       }
     };
-    report(from_wheels, "missing-library", m_system.known ? Severity::error : Severity::warning,
-           m_system.known ? "which no package has"
-                          : "which the base image must have, since no package does",
+    const bool known = m_system.knowledge != System::Knowledge::none;
+    report(from_wheels, "missing-library", known ? Severity::error : Severity::warning,
+           known ? "which no package has" : "which the base image must have, since no package does",
            fmt::format("add {} in the matching major version (NVIDIA's may end in -cu11, -cu12 or "
                        "-cu13), or use a build for the CUDA that you have",
                        join({packages_to_add.begin(), packages_to_add.end()}, ", ")));
+    Strings needs;
+    std::ranges::transform(others, std::back_inserter(needs),
+                           [](const auto& e) { return e.first; });
     report(others, "missing-library", Severity::warning, "which no package has",
-           "if you use that part, add the Debian package that has it to `system`");
+           m_system.hint_for(needs));
+    if (!needs.empty()) {
+      findings.back().system_needs = needs;
+    }
     report(from_system, "unknown", Severity::warning,
            "which the system supplies, and which was not read", "audit that library by its path");
   }
@@ -240,7 +246,7 @@ class LinkChecker {
     findings.push_back(std::move(finding));
   }
 
-  const SystemLibraries& m_system;
+  const System& m_system;
   Providers m_providers;
   std::vector<std::uint64_t> m_exports;
   std::uint16_t m_machine = 0;
@@ -248,27 +254,8 @@ class LinkChecker {
 
 }  // namespace
 
-SystemLibraries SystemLibraries::of(const Lock& lock) {
-  if (lock.base) {
-    return {.sonames = lock.base->libraries};
-  }
-  return {.known = lock.stack.bootstrap_suite().has_value(), .debian = lock.system};
-}
-
-bool SystemLibraries::has(const std::string& soname) const {
-  // libGL.so.1 is in libgl1, and libglib-2.0.so.0 in libglib2.0-0t64.
-  const auto letters_and_digits = [](const std::string& text) {
-    return join(split_words(lowercase(text), ".-_"), "");
-  };
-  const std::string wanted = letters_and_digits(replace_all(soname, ".so", ""));
-  return sonames.contains(soname) || std::ranges::any_of(debian, [&](const auto& package) {
-           const std::string name = letters_and_digits(package.first);
-           return name == wanted || name == wanted + "t64";
-         });
-}
-
 std::vector<Finding> check_linkage(const std::vector<PackageFacts>& packages,
-                                   const SystemLibraries& system) {
+                                   const System& system) {
   std::vector<Finding> findings;
   const LinkChecker checker(packages, system);
   for (const PackageFacts& package : packages) {

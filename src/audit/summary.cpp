@@ -6,6 +6,7 @@
 
 #include "audit/rules.hpp"
 #include "hardware/gpu_code.hpp"
+#include "python/requirement.hpp"
 
 namespace stackpin {
 namespace {
@@ -107,6 +108,31 @@ void note_runtime_needs(const LibraryFacts& library, WheelFacts& facts) {
   }
 }
 
+std::set<std::string> frameworks_under(const PackageFacts& package) {
+  Strings required;
+  for (const std::string& line : package.requirements) {
+    if (!contains(line, "extra")) {
+      required.push_back(normalize_name(line.substr(0, line.find_first_of(" ;[(<>=!~@"))));
+    }
+  }
+  std::set<std::string> names;
+  for (const Framework& framework : frameworks()) {
+    const auto is_its_package = [&](const std::string& name) {
+      return matches_any(framework.packages, name) || matches_any(framework.native_packages, name);
+    };
+    const auto is_linked = [&](const LibraryFacts& library) {
+      return std::ranges::any_of(library.linkage.needed, [&](const std::string& name) {
+        return matches_any(framework.libraries, name);
+      });
+    };
+    if (std::ranges::any_of(required, is_its_package) ||
+        std::ranges::any_of(package.libraries, is_linked)) {
+      names.insert(framework.name);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 WheelFacts summarize(const PackageFacts& package) {
@@ -116,6 +142,13 @@ WheelFacts summarize(const PackageFacts& package) {
       facts.unreadable.push_back({library.path, library.unreadable, library.corrupt});
     }
     note_runtime_needs(library, facts);
+    if (library.needs_executable_stack) {
+      facts.executable_stack.insert(library.path);
+    }
+    if (!library.compiles_for.empty()) {
+      facts.compilers.push_back(
+          {std::string(compiler_kind(library.path)), library.path, library.compiles_for});
+    }
     GpuLibrary gpu = gpu_side_of(library, package.name);
     if (auto embedded = embedded_main_code(library, gpu.cuda)) {
       facts.gpu.push_back(std::move(*embedded));
@@ -129,6 +162,10 @@ WheelFacts summarize(const PackageFacts& package) {
     std::erase_if(facts.gpu, [](const GpuLibrary& gpu) { return gpu.code.empty(); });
   }
   std::ranges::sort(facts.gpu, {}, &GpuLibrary::path);
+  std::ranges::sort(facts.compilers, {}, &GpuCompiler::path);
+  if (!facts.gpu.empty()) {
+    facts.frameworks = frameworks_under(package);
+  }
   return facts;
 }
 

@@ -7,6 +7,7 @@
 #include "archive/tar.hpp"
 #include "binary/archive_tally.hpp"
 #include "binary/package_facts.hpp"
+#include "binary/python_source.hpp"
 #include "oci/folders.hpp"
 #include "registry/pull.hpp"
 #include "util/characters.hpp"
@@ -74,6 +75,9 @@ LayerChanges read_layer(const fs::path& file, const RootFiles::Chooser& choose,
       RootFiles::Node& node = changes.added[path];
       if (interest == Keep::library && entry.type == TarEntry::Type::file) {
         node.library = scanner.scan(path, content);
+      } else if (interest == Keep::source && entry.size <= largest_python_source) {
+        content([&](std::string_view piece) { node.content += piece; });
+        node.content = pack_source(node.content);
       } else if (interest == Keep::content) {
         check_size_in_memory(path, entry.size);
         content([&](std::string_view piece) { node.content += piece; });

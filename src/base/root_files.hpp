@@ -12,8 +12,8 @@
 
 namespace stackpin {
 
-/// What is to be kept of a file.
-enum class Keep : std::uint8_t { none, name, content, library };
+/// What is to be kept of a file. A source is its content as pack_source() gives it.
+enum class Keep : std::uint8_t { none, name, content, source, library };
 
 /// Some of the files of an image, as its layers leave them, and all its links. Paths are absolute.
 class RootFiles {

@@ -66,9 +66,24 @@ Elf::Elf(std::string_view bytes) : m_bytes(bytes) {
   read_sections();
 }
 
+Bytes Elf::segments() const {
+  return Bytes(m_bytes.slice(m_bytes.u64(offsetof(Elf64_Ehdr, e_phoff)),
+                             m_bytes.u16(offsetof(Elf64_Ehdr, e_phnum)) * sizeof(Elf64_Phdr)));
+}
+
+bool Elf::needs_executable_stack() const {
+  const Bytes table = segments();
+  for (std::size_t at = 0; at < table.size(); at += sizeof(Elf64_Phdr)) {
+    if (table.u32(at) == PT_GNU_STACK) {
+      return (table.u32(at + offsetof(Elf64_Phdr, p_flags)) & PF_X) != 0;
+    }
+  }
+  // On x86-64 the loader assumes it of a library that does not say.
+  return machine() == EM_X86_64 && find(SHT_DYNAMIC) != nullptr;
+}
+
 void Elf::check_segments() const {
-  const Bytes table(m_bytes.slice(m_bytes.u64(offsetof(Elf64_Ehdr, e_phoff)),
-                                  m_bytes.u16(offsetof(Elf64_Ehdr, e_phnum)) * sizeof(Elf64_Phdr)));
+  const Bytes table = segments();
   for (std::size_t at = 0; at < table.size(); at += sizeof(Elf64_Phdr)) {
     const std::uint64_t size = table.u64(at + offsetof(Elf64_Phdr, p_filesz));
     if (table.u32(at) == PT_LOAD && size > 0) {

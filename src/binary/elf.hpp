@@ -55,6 +55,8 @@ class Elf {
   [[nodiscard]] std::uint16_t machine() const { return m_bytes.u16(18); }
   [[nodiscard]] const std::vector<ElfSection>& sections() const { return m_sections; }
   [[nodiscard]] ElfLinkage linkage() const;
+  /// Whether the loader would have to make the stack executable for it.
+  [[nodiscard]] bool needs_executable_stack() const;
   void for_each_dynamic_symbol(const std::function<void(const ElfSymbol&)>& visit) const;
 
   /// For a cubin: whether it defines a function that the host can launch.
@@ -64,6 +66,7 @@ class Elf {
   using VersionVisitor =
       std::function<void(std::uint16_t index, std::string_view library, std::string_view version)>;
 
+  [[nodiscard]] Bytes segments() const;
   void check_segments() const;
   void read_sections();
   [[nodiscard]] const ElfSection* find(std::uint32_t type) const;

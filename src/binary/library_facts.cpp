@@ -28,22 +28,6 @@ bool is_language_runtime(std::string_view library) {
                              [&](std::string_view name) { return library.starts_with(name); });
 }
 
-/// Gives whether the library calls Python.
-bool read_symbols(const Elf& elf, LibraryFacts& facts) {
-  bool calls_python = false;
-  elf.for_each_dynamic_symbol([&](const ElfSymbol& symbol) {
-    if (symbol.defined) {
-      facts.exports.push_back(symbol_hash(symbol.name));
-    } else if (symbol.name.starts_with("Py") || symbol.name.starts_with("_Py")) {
-      calls_python = true;
-    } else if (!symbol.weak && !symbol.name.empty() && !is_language_runtime(symbol.library)) {
-      facts.imports.emplace(symbol.name, symbol.library);
-    }
-  });
-  std::ranges::sort(facts.exports);
-  return calls_python;
-}
-
 /// NumPy's import_array() is compiled into its users. From 2.0 on, it tries numpy._core first, and
 /// so do Rust's bindings, which put the rest of the name together at run time.
 bool imports_numpy_1(const Elf& elf) {
@@ -53,6 +37,69 @@ bool imports_numpy_1(const Elf& elf) {
     });
   };
   return any_holds("module compiled against ABI version") && !any_holds("numpy._core");
+}
+
+/// Calls `visit` with each string of the library that has `mark` in it.
+template <typename Visit>
+void for_each_string_with(const Elf& elf, std::string_view mark, Visit visit) {
+  constexpr std::size_t longest = 128;
+  for (const ElfSection& section : elf.sections()) {
+    const std::string_view data = section.name.starts_with(".rodata") ? section.bytes : "";
+    for (std::size_t at = 0; at < data.size(); at += mark.size()) {
+      const void* found = memmem(data.data() + at, data.size() - at, mark.data(), mark.size());
+      if (found == nullptr) {
+        break;
+      }
+      at = static_cast<std::size_t>(static_cast<const char*>(found) - data.data());
+      const std::size_t before = std::min(at, longest);
+      const std::string_view around = data.substr(at - before, before + longest);
+      const std::size_t start = around.rfind('\0', before) + 1;
+      if (const std::size_t end = around.find('\0', before); end != std::string_view::npos) {
+        visit(around.substr(start, end - start));
+      }
+    }
+  }
+}
+
+void read_named_libraries(const Elf& elf, LibraryFacts& facts) {
+  constexpr std::size_t most = 256;
+  for_each_string_with(elf, ".so", [&](std::string_view text) {
+    if (text.starts_with("lib") && is_library_name(text) && is_word(text, "._+-") &&
+        facts.named_libraries.size() < most) {
+      facts.named_libraries.emplace(text);
+    }
+  });
+}
+
+/// Compilers keep the sm_ names of GPUs that they have dropped, but not the compute_ ones.
+void read_compiler_targets(const Elf& elf, LibraryFacts& facts) {
+  constexpr std::string_view mark = "compute_";
+  for_each_string_with(elf, mark, [&](std::string_view text) {
+    const std::string number(text.substr(text.rfind(mark) + mark.size()));
+    if (number.size() >= 2 && number.size() <= 3 && std::ranges::all_of(number, is_digit)) {
+      facts.compiles_for.insert(static_cast<unsigned>(std::stoul(number)));
+    }
+  });
+}
+
+void read_symbols(const Elf& elf, LibraryFacts& facts) {
+  bool calls_python = false;
+  bool calls_dlopen = false;
+  elf.for_each_dynamic_symbol([&](const ElfSymbol& symbol) {
+    calls_dlopen |= symbol.name == "dlopen";
+    if (symbol.defined) {
+      facts.exports.push_back(symbol_hash(symbol.name));
+    } else if (symbol.name.starts_with("Py") || symbol.name.starts_with("_Py")) {
+      calls_python = true;
+    } else if (!symbol.weak && !symbol.name.empty() && !is_language_runtime(symbol.library)) {
+      facts.imports.emplace(symbol.name, symbol.library);
+    }
+  });
+  std::ranges::sort(facts.exports);
+  facts.needs_numpy_1 = calls_python && imports_numpy_1(elf);
+  if (calls_dlopen) {
+    read_named_libraries(elf, facts);
+  }
 }
 
 void count(const std::vector<CodeContainer>& containers, CodeCounts& with_kernels,
@@ -130,6 +177,21 @@ bool is_library_name(std::string_view path) {
                              version.find_first_not_of(".0123456789") >= version.size() - 1);
 }
 
+std::string_view compiler_kind(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  if (name == "ptxas" || (name.starts_with("ptxas-") && !contains(name, "."))) {
+    return "ptxas";
+  }
+  if (is_library_name(name) && name.starts_with("libnvrtc.so")) {
+    return "NVRTC";
+  }
+  return is_library_name(name) && name.starts_with("libnvvm.so") ? "NVVM" : "";
+}
+
+bool is_audited_binary(std::string_view path) {
+  return is_library_name(path) || !compiler_kind(path).empty();
+}
+
 LibraryFacts scan_library(std::string path, std::string_view bytes) {
   LibraryFacts facts = {.path = std::move(path)};
   if (Elf::is_foreign(bytes) || is_short_text(bytes)) {
@@ -149,7 +211,14 @@ LibraryFacts scan_library(std::string path, std::string_view bytes) {
     }
     refuse_repeated_sections(elf, bytes.size());
     facts.linkage = elf.linkage();
-    facts.needs_numpy_1 = read_symbols(elf, facts) && imports_numpy_1(elf);
+    if (!compiler_kind(facts.path).empty()) {
+      read_compiler_targets(elf, facts);
+    }
+    if (compiler_kind(facts.path) == "ptxas") {
+      return facts;
+    }
+    facts.needs_executable_stack = elf.needs_executable_stack();
+    read_symbols(elf, facts);
     read_gpu_code(elf, facts);
   } catch (const Error& error) {
     return {.path = facts.path, .unreadable = error.what(), .corrupt = true};

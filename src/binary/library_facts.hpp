@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,11 @@ struct LibraryFacts {
   std::vector<std::uint64_t> exports;
   /// It uses NumPy's C API as NumPy 1 had it.
   bool needs_numpy_1 = false;
+  bool needs_executable_stack = false;
+  /// If it calls dlopen: the names of libraries among its strings, which it may open.
+  std::set<std::string> named_libraries;
+  /// If it is a compiler: the architectures that it names, such as 90 for 9.0.
+  std::set<unsigned> compiles_for;
 
   /// From .nv_fatbin and .hip_fatbin: what the compiler registers with the runtime.
   CodeCounts linked_code;
@@ -48,6 +54,12 @@ std::uint64_t symbol_hash(std::string_view name);
 
 /// Whether a file's name is that of a shared library: x.so, or x.so.1.2.
 bool is_library_name(std::string_view path);
+
+/// "ptxas", "NVRTC" or "NVVM" for the file of such a compiler, and otherwise empty.
+std::string_view compiler_kind(std::string_view path);
+
+/// Whether the audit reads a file of this name: a shared library, or a compiler.
+bool is_audited_binary(std::string_view path);
 
 /// Never throws for bad bytes: what cannot be read is recorded in the facts.
 LibraryFacts scan_library(std::string path, std::string_view bytes);

@@ -1,12 +1,22 @@
 #include "binary/package_facts.hpp"
 
 #include "binary/archive_tally.hpp"
+#include "binary/python_source.hpp"
 #include "binary/wheel.hpp"
 #include "python/requirement.hpp"
 #include "util/mapped_file.hpp"
 
 namespace stackpin {
 namespace {
+
+std::string packed_member(const ZipArchive& zip, const ZipMember& member) {
+  if (!member.deflated) {
+    return pack_source(zip.read(member));
+  }
+  std::string packed;
+  zip.stream(member, [](std::string_view) {}, [&](std::string_view piece) { packed += piece; });
+  return packed;
+}
 
 void scan_contents(const Wheel& wheel, const fs::path& scratch, PackageFacts& facts) {
   read_metadata(wheel.metadata(), facts);
@@ -17,7 +27,9 @@ void scan_contents(const Wheel& wheel, const fs::path& scratch, PackageFacts& fa
     }
     const std::string path = (file.scheme == Scheme::data ? "../../../" : "") + file.path;
     facts.files[path] = (file.member->size << 32U) | file.member->crc32;
-    if (is_library_name(path)) {
+    if (is_python_source(path) && file.member->size <= largest_python_source) {
+      facts.sources[path] = packed_member(wheel.zip(), *file.member);
+    } else if (is_audited_binary(path)) {
       facts.libraries.push_back(scanner.scan(
           path, [&](const ByteSink& sink) { wheel.zip().stream(*file.member, sink); }));
     }

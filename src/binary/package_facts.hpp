@@ -19,6 +19,9 @@ struct PackageFacts {
   /// A fingerprint of each file's content, by its path from site-packages.
   std::map<std::string, std::uint64_t> files;
   std::vector<LibraryFacts> libraries;
+  /// Each is_python_source() file as a raw deflate stream, so that imports can be followed without
+  /// the wheel.
+  std::map<std::string, std::string> sources;
 
   /// "torch 2.9.0".
   [[nodiscard]] std::string title() const { return std::string(trim(name + " " + version)); }

@@ -54,6 +54,16 @@ OrderedJson facts_to_json(const WheelFacts& facts) {
   for (const UnreadableFile& file : facts.unreadable) {
     json["unreadable"][file.path] = {{"cause", file.cause}, {"corrupt", file.corrupt}};
   }
+  for (const GpuCompiler& compiler : facts.compilers) {
+    json["compilers"][compiler.path] = {{"kind", compiler.kind},
+                                        {"architectures", compiler.architectures}};
+  }
+  if (!facts.executable_stack.empty()) {
+    json["executable_stack"] = facts.executable_stack;
+  }
+  if (!facts.frameworks.empty()) {
+    json["frameworks"] = facts.frameworks;
+  }
   return json;
 }
 
@@ -75,7 +85,39 @@ WheelFacts facts_from_json(const OrderedJson& json) {
   for (const auto& [path, entry] : section("unreadable")) {
     facts.unreadable.push_back({path, text_at(entry, "cause"), value_at<bool>(entry, "corrupt")});
   }
+  for (const auto& [path, entry] : section("compilers")) {
+    facts.compilers.push_back(
+        {text_at(entry, "kind"), path, value_at<std::set<unsigned>>(entry, "architectures")});
+  }
+  facts.executable_stack = value_or(json, "executable_stack", std::set<std::string>());
+  facts.frameworks = value_or(json, "frameworks", std::set<std::string>());
   return facts;
+}
+
+OrderedJson audit_to_json(const LockAudit& audit) {
+  OrderedJson json = {{"version", audit.version}, {"findings", OrderedJson::array()}};
+  for (const Finding& finding : audit.findings) {
+    OrderedJson& entry = json["findings"].emplace_back(finding_to_json(finding));
+    if (finding.only_on_gpu) {
+      entry["only_on_gpu"] = true;
+    }
+  }
+  if (audit.uses != FileUses()) {
+    json["uses"] = {{"loaded", audit.uses.loaded}, {"unused", audit.uses.unused}};
+  }
+  return json;
+}
+
+LockAudit audit_from_json(const OrderedJson& json) {
+  LockAudit audit = {value_at<int>(json, "version")};
+  for (const OrderedJson& entry : array_at(json, "findings")) {
+    audit.findings.emplace_back(finding_from_json(entry)).only_on_gpu =
+        value_or(entry, "only_on_gpu", false);
+  }
+  if (json.contains("uses")) {
+    audit.uses = {array_at(json["uses"], "loaded"), array_at(json["uses"], "unused")};
+  }
+  return audit;
 }
 
 OrderedJson finding_to_json(const Finding& finding) {

@@ -10,6 +10,9 @@ namespace stackpin {
 OrderedJson facts_to_json(const WheelFacts& facts);
 WheelFacts facts_from_json(const OrderedJson& json);
 
+OrderedJson audit_to_json(const LockAudit& audit);
+LockAudit audit_from_json(const OrderedJson& json);
+
 OrderedJson finding_to_json(const Finding& finding);
 Finding finding_from_json(const OrderedJson& json);
 

@@ -124,9 +124,7 @@ Lock pins_from_json(const Json& json, Stack stack) {
     lock.parent = parent_from_json(json.at("parent"));
   }
   if (json.contains("audit")) {
-    lock.audit = {value_at<int>(json["audit"], "version")};
-    std::ranges::transform(array_at(json["audit"], "findings"),
-                           std::back_inserter(lock.audit->findings), finding_from_json);
+    lock.audit = audit_from_json(json["audit"]);
   }
   return lock;
 }
@@ -171,9 +169,7 @@ Json pins_to_json(const Lock& lock) {
     json["parent"] = parent_to_json(*lock.parent);
   }
   if (lock.audit) {
-    json["audit"] = {{"version", lock.audit->version}, {"findings", Json::array()}};
-    std::ranges::transform(lock.audit->findings, std::back_inserter(json["audit"]["findings"]),
-                           finding_to_json);
+    json["audit"] = audit_to_json(*lock.audit);
   }
   return json;
 }

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "audit/audit.hpp"
-#include "audit/linkage.hpp"
+#include "audit/package_set.hpp"
 #include "audit/scanner.hpp"
 #include "base/base_facts.hpp"
 #include "fetch/fetch.hpp"
@@ -22,6 +22,7 @@ constexpr const char* lock_for_it = "make it the stack file's `base`, and lock";
 bool is_among(const std::vector<Finding>& findings, Finding finding) {
   return std::ranges::any_of(findings, [&](const Finding& known) {
     finding.remedies = known.remedies;
+    finding.system_needs = known.system_needs;
     finding.wheel_at_fault = known.wheel_at_fault;
     return known == finding;
   });
@@ -47,7 +48,7 @@ void report_what_is_new(const Audit& before, const Audit& now, const Lock& insta
 }
 
 std::vector<Finding> linkage_of(const Lock& lock, const Context& context) {
-  const SystemLibraries system = SystemLibraries::of(lock);
+  const System system = System::of(lock);
   const Cache& cache = context.cache();
   std::string inputs = fmt::format("linkage 1 {}\n{}{}", facts_version,
                                    join({system.sonames.begin(), system.sonames.end()}, " "),
@@ -67,7 +68,7 @@ std::vector<Finding> linkage_of(const Lock& lock, const Context& context) {
                              fetch_wheels(lock, wheels, context);
                            }};
   std::vector<LockedPackage> packages = lock.packages;
-  findings = check_linkage(scanner.scan(packages), system);
+  findings = check_set(scanner.scan(packages), system, lock.stack.python, cache).findings;
   OrderedJson record = OrderedJson::array();
   std::ranges::transform(findings, std::back_inserter(record), finding_to_json);
   cache.write_record(inputs, record.dump(-1, ' ', false, OrderedJson::error_handler_t::replace));
@@ -93,7 +94,8 @@ void check_runtimes_of_base(const Lock& lock, const Lock& installed,
   }
   report_what_is_new(
       audit_packages(lock.packages, {}, AuditTarget::of(lock)),
-      audit_packages(lock.packages, hidden_by_the_image(installed.base.value_or(BaseFacts())),
+      audit_packages(lock.packages,
+                     {.findings = hidden_by_the_image(installed.base.value_or(BaseFacts()))},
                      AuditTarget::of(installed)),
       installed, findings);
 }
@@ -104,9 +106,9 @@ void check_linkage_on_base(const Lock& lock, const Lock& installed, const Contex
     return;
   }
   const AuditTarget target = {.waivers = lock.stack.waivers};
-  report_what_is_new(audit_packages({}, lock.audit->findings, target),
-                     audit_packages({}, linkage_of(installed, context), target), installed,
-                     context.findings);
+  report_what_is_new(audit_packages({}, *lock.audit, target),
+                     audit_packages({}, {.findings = linkage_of(installed, context)}, target),
+                     installed, context.findings);
 }
 
 }  // namespace stackpin

@@ -6,6 +6,7 @@
 
 #include "audit/rules.hpp"
 #include "base/root_files.hpp"
+#include "binary/python_source.hpp"
 #include "formats/lock_format.hpp"
 #include "util/console.hpp"
 
@@ -13,13 +14,6 @@ namespace stackpin {
 namespace {
 
 using Node = RootFiles::Node;
-
-Keep interest_of_audit(const std::string& path) {
-  if (is_library_name(path)) {
-    return Keep::library;
-  }
-  return is_package_record(path) || path == lock_path_in_image ? Keep::content : Keep::none;
-}
 
 /// The length of the path up to and with "site-packages/", or 0.
 std::size_t site_prefix_length(const std::string& path) {
@@ -29,6 +23,17 @@ std::size_t site_prefix_length(const std::string& path) {
     }
   }
   return 0;
+}
+
+Keep interest_of_audit(const std::string& path) {
+  const bool is_in_site = site_prefix_length(path) != 0;
+  if (is_in_site && is_python_source(path)) {
+    return Keep::source;
+  }
+  if (is_in_site ? is_audited_binary(path) : is_library_name(path)) {
+    return Keep::library;
+  }
+  return is_package_record(path) || path == lock_path_in_image ? Keep::content : Keep::none;
 }
 
 void note_system_library(const std::string& path, const Node& node, Installed& installed) {
@@ -67,6 +72,8 @@ Installed scan_image(const std::vector<fs::path>& layers, const Cache& cache) {
     } else if (prefix != 0 && node.library) {
       (sites[path.substr(0, prefix)].libraries[path.substr(prefix)] = *node.library).path =
           path.substr(prefix);
+    } else if (prefix != 0 && is_python_source(path)) {
+      sites[path.substr(0, prefix)].sources[path.substr(prefix)] = node.content;
     } else if (prefix != 0 && is_package_record(path)) {
       sites[path.substr(0, prefix)].texts[path.substr(prefix)] = node.content;
     }
@@ -81,6 +88,11 @@ Installed scan_image(const std::vector<fs::path>& layers, const Cache& cache) {
   }
   say("auditing " + main_site->first);
   installed.packages = group_by_package(main_site->second);
+  installed.python =
+      installed.lock ? installed.lock->stack.python : python_of_site(main_site->first);
+  // Our own images hide the base's packages.
+  installed.system.has_other_modules =
+      sites.size() > 1 && (!installed.lock || installed.lock->parent_environment() != nullptr);
   for (const auto& [folder, site] : sites) {
     // A virtual environment may be layered over another.
     for (const auto& [path, library] : site.libraries) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "audit/rules.hpp"
+#include "binary/python_source.hpp"
 #include "binary/record.hpp"
 #include "python/requirement.hpp"
 #include "util/environment.hpp"
@@ -42,8 +43,8 @@ fs::path find_site_packages(const fs::path& folder) {
   return fullest;
 }
 
-SystemLibraries libraries_of_this_machine(const fs::path& prefix) {
-  SystemLibraries system;
+System libraries_of_this_machine(const fs::path& prefix) {
+  System system;
   Strings folders = split_words(get_env("LD_LIBRARY_PATH").value_or(""), ":");
   folders.push_back(prefix / "lib");
   for (const std::string& folder : folders) {
@@ -62,10 +63,24 @@ SystemLibraries libraries_of_this_machine(const fs::path& prefix) {
   return system;
 }
 
+bool is_isolated_environment(const fs::path& prefix) {
+  const fs::path settings = prefix / "pyvenv.cfg";
+  return fs::is_regular_file(settings) &&
+         !contains(read_file(settings), "include-system-site-packages = true");
+}
+
 }  // namespace
 
 bool is_package_record(std::string_view path) {
   return path.ends_with(".dist-info/METADATA") || path.ends_with(".dist-info/RECORD");
+}
+
+Version python_of_site(const std::string& folder) {
+  constexpr std::string_view mark = "/python";
+  const std::size_t at = folder.rfind("/python3.");
+  return at == std::string::npos
+             ? Version()
+             : Version::parse_prefix(folder.substr(at + mark.size())).value_or(Version());
 }
 
 std::vector<PackageFacts> group_by_package(const SiteFiles& files) {
@@ -85,6 +100,9 @@ std::vector<PackageFacts> group_by_package(const SiteFiles& files) {
       if (const auto library = files.libraries.find(file); library != files.libraries.end()) {
         package.libraries.push_back(library->second);
         owned.insert(file);
+      } else if (const auto source = files.sources.find(file); source != files.sources.end()) {
+        package.sources.insert(*source);
+        owned.insert(file);
       }
     }
   }
@@ -96,6 +114,12 @@ std::vector<PackageFacts> group_by_package(const SiteFiles& files) {
       (package != packages.end() ? *package : packages.emplace_back(PackageFacts{name}))
           .libraries.push_back(library);
     }
+  }
+  PackageFacts unlisted;
+  std::ranges::copy_if(files.sources, std::inserter(unlisted.sources, unlisted.sources.end()),
+                       [&](const auto& source) { return !owned.contains(source.first); });
+  if (!unlisted.sources.empty()) {
+    packages.push_back(std::move(unlisted));
   }
   std::ranges::stable_sort(packages, {}, &PackageFacts::name);
   return packages;
@@ -109,7 +133,10 @@ Installed scan_environment(const fs::path& folder) {
     const std::string path = entry.path().lexically_relative(site);
     if (is_package_record(path)) {
       files.texts[path] = read_user_bytes(entry.path(), Author::program);
-    } else if (is_library_name(path) && entry.is_regular_file()) {
+    } else if (is_python_source(path) && entry.is_regular_file()) {
+      files.sources[path] =
+          entry.file_size() <= largest_python_source ? pack_source(read_file(entry.path())) : "";
+    } else if (is_audited_binary(path) && entry.is_regular_file()) {
       libraries.push_back(path);
       files.libraries[path] = {};
     }
@@ -121,8 +148,11 @@ Installed scan_environment(const fs::path& folder) {
   const Version glibc = Version::parse_prefix(gnu_get_libc_version()).value_or(Version());
   // A conda environment has a newer libstdc++ of its own.
   const bool has_own_runtime = fs::exists(prefix / "lib/libstdc++.so.6");
+  System system = libraries_of_this_machine(prefix);
+  system.has_other_modules = !is_isolated_environment(prefix);
   return {.packages = group_by_package(files),
-          .system = libraries_of_this_machine(prefix),
+          .system = std::move(system),
+          .python = python_of_site(fs::absolute(site)),
           .glibc = glibc,
           .glibcxx = has_own_runtime ? std::nullopt : std::optional(rules().glibcxx_with(glibc))};
 }

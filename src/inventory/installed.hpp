@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "audit/linkage.hpp"
+#include "audit/system.hpp"
+#include "binary/package_facts.hpp"
 #include "store/cache.hpp"
 
 namespace stackpin {
@@ -13,7 +14,9 @@ namespace stackpin {
 /// A Python environment as it is installed, on this machine or in an image.
 struct Installed {
   std::vector<PackageFacts> packages;
-  SystemLibraries system;
+  System system;
+  /// Empty where the folder's name does not show it.
+  Version python;
   std::optional<Version> glibc;
   std::optional<Version> glibcxx;
   /// The lock of an image that stackpin built.
@@ -27,11 +30,17 @@ struct SiteFiles {
   /// Each package's METADATA and RECORD.
   std::map<std::string, std::string> texts;
   std::map<std::string, LibraryFacts> libraries;
+  /// As in PackageFacts.
+  std::map<std::string, std::string> sources;
 };
 
 bool is_package_record(std::string_view path);
 
-/// Gives each library to the packages whose RECORD lists it.
+/// The Python of a folder such as lib/python3.12/site-packages. Empty if it does not show.
+Version python_of_site(const std::string& folder);
+
+/// Gives each file to the packages whose RECORD lists it. Sources that none lists go to a package
+/// with no name.
 std::vector<PackageFacts> group_by_package(const SiteFiles& files);
 
 /// `folder` is a virtual environment, a prefix, or site-packages itself.

@@ -21,6 +21,10 @@ struct Finding {
   /// beside it; or else requirements, any one of which might mend it, the best first.
   bool wheel_at_fault = false;
   std::vector<std::string> remedies;
+  /// Also for `lock`: the sonames and tools that would mend it, if the system had them all.
+  std::vector<std::string> system_needs;
+  /// It holds only where an NVIDIA GPU is to be used, and the audit drops it elsewhere.
+  bool only_on_gpu = false;
 
   bool operator==(const Finding&) const = default;
 };

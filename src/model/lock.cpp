@@ -17,9 +17,13 @@ bool is_well_formed(const CondaPackage& package) {
 }
 
 bool Lock::has_facts() const {
-  return audit && audit->version == facts_version && audit->is_trusted &&
+  return audit && audit->version >= 1 && audit->version <= facts_version && audit->is_trusted &&
          std::ranges::all_of(
              packages, [](const LockedPackage& package) { return package.facts.has_value(); });
+}
+
+bool Lock::has_current_facts() const {
+  return has_facts() && audit && audit->version == facts_version;
 }
 
 std::optional<Version> Lock::glibc_of_base() const {

@@ -36,11 +36,23 @@ struct LockedPackage {
 /// Versions by package name.
 using PackageVersions = std::map<std::string, std::string>;
 
+/// Which libraries a set uses, among those that its wheels' facts name. Any other is loaded only
+/// for some feature.
+struct FileUses {
+  /// Importing the packages loads these.
+  std::set<std::string> loaded;
+  /// Builds for another CUDA or framework release than the set has.
+  std::set<std::string> unused;
+
+  bool operator==(const FileUses&) const = default;
+};
+
 /// What an audit of the whole set found, apart from what depends on the hardware.
 struct LockAudit {
   /// The facts_version that measured it, and the packages' facts.
   int version = 0;
   std::vector<Finding> findings;
+  FileUses uses;
   /// False where the file was edited or merged, since it may then be of other wheels. Not saved.
   bool is_trusted = true;
 
@@ -185,6 +197,8 @@ struct Lock {
 
   /// Whether it can be audited without its wheels.
   [[nodiscard]] bool has_facts() const;
+  /// Whether a new scan would find nothing more.
+  [[nodiscard]] bool has_current_facts() const;
 
   [[nodiscard]] const LockedPackage* find(std::string_view name) const;
 

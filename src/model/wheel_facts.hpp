@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,17 @@ struct UnreadableFile {
   bool operator==(const UnreadableFile&) const = default;
 };
 
+/// A compiler that makes kernels at run time.
+struct GpuCompiler {
+  /// "ptxas", "NVRTC" or "NVVM".
+  std::string kind;
+  std::string path;
+  /// The architectures that it names, such as 90 for 9.0.
+  std::set<unsigned> architectures;
+
+  bool operator==(const GpuCompiler&) const = default;
+};
+
 /// All that decides whether one wheel runs on a GPU, a driver and a C library. It is small enough
 /// to keep in a lock, and to ship.
 struct WheelFacts {
@@ -47,12 +59,17 @@ struct WheelFacts {
   /// By the prefix of its symbol versions: GLIBC and GLIBCXX.
   std::map<std::string, RuntimeNeed> runtimes;
   std::vector<UnreadableFile> unreadable;
+  std::vector<GpuCompiler> compilers;
+  /// Libraries that ask for an executable stack.
+  std::set<std::string> executable_stack;
+  /// For a package with GPU code: the frameworks that it depends on, or is linked to.
+  std::set<std::string> frameworks;
 
   bool operator==(const WheelFacts&) const = default;
 };
 
 /// Raised whenever a scan or a check of linkage would give another result for the same wheels.
-/// Facts of another version, in a cache or a lock, are measured again.
-inline constexpr int facts_version = 1;
+/// `lock` measures facts of another version again. Until then, an older lock's still serve.
+inline constexpr int facts_version = 2;
 
 }  // namespace stackpin

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "audit/linkage.hpp"
+#include "audit/package_set.hpp"
 #include "audit/summary.hpp"
 #include "model/inheritance.hpp"
 #include "model/rebase.hpp"
@@ -42,19 +42,22 @@ Strings moved_versions(const PackageVersions& before, const PackageVersions& aft
 
 }  // namespace
 
-std::vector<Finding> check_linkage_over(const std::vector<PackageFacts>& installed,
-                                        std::vector<PackageFacts> added, const Lock& lock) {
-  const SystemLibraries system = SystemLibraries::of(lock);
-  const std::vector<Finding> known = check_linkage(installed, system);
+LockAudit check_set_over(const std::vector<PackageFacts>& installed,
+                         std::vector<PackageFacts> added, const Lock& lock, const Cache& cache) {
+  System system = System::of(lock);
+  // What Debian or conda installed in a parent image has no list of files.
+  system.has_other_modules |= !installed.empty();
+  const std::vector<Finding> known =
+      check_set(installed, system, lock.stack.python, cache).findings;
   std::set<std::string> names;
   std::ranges::transform(added, std::inserter(names, names.end()), &PackageFacts::name);
   std::ranges::copy_if(installed, std::back_inserter(added),
                        [&](const PackageFacts& package) { return !names.contains(package.name); });
   std::ranges::stable_sort(added, {}, &PackageFacts::name);
-  std::vector<Finding> findings = check_linkage(added, system);
-  std::erase_if(findings,
+  LockAudit audit = check_set(added, system, lock.stack.python, cache);
+  std::erase_if(audit.findings,
                 [&](const Finding& finding) { return std::ranges::count(known, finding) > 0; });
-  return findings;
+  return audit;
 }
 
 void refuse_moves(const Stack& stack, const std::vector<PinChange>& moves,

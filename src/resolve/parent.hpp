@@ -45,9 +45,9 @@ class Inheritance {
   HeldPins m_held;
 };
 
-/// check_linkage() of both together, less what the image's own packages are at fault for alone.
-std::vector<Finding> check_linkage_over(const std::vector<PackageFacts>& installed,
-                                        std::vector<PackageFacts> added, const Lock& lock);
+/// check_set() of both together, less what the image's own packages are at fault for alone.
+LockAudit check_set_over(const std::vector<PackageFacts>& installed,
+                         std::vector<PackageFacts> added, const Lock& lock, const Cache& cache);
 
 /// Throws an Error for pins of the parent that would have to move. `to` is empty where not known.
 [[noreturn]] void refuse_moves(const Stack& stack, const std::vector<PinChange>& moves,

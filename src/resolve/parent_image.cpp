@@ -7,6 +7,7 @@
 
 #include "base/prepared_base.hpp"
 #include "base/root_files.hpp"
+#include "binary/python_source.hpp"
 #include "binary/record.hpp"
 #include "inventory/installed.hpp"
 #include "model/paths.hpp"
@@ -30,7 +31,10 @@ Keep what_to_keep(const std::string& path) {
   if (is_package_record(path) || is_egg_record(path)) {
     return Keep::content;
   }
-  return is_library_name(path) ? Keep::library : Keep::name;
+  if (contains(path, "-packages/") && is_python_source(path)) {
+    return Keep::source;
+  }
+  return is_audited_binary(path) ? Keep::library : Keep::name;
 }
 
 class EnvironmentReader {
@@ -165,6 +169,8 @@ class EnvironmentReader {
       const RootFiles::Node* node = m_files.find(entry->first);
       if (node != nullptr && node->library) {
         (files.libraries[path] = *node->library).path = path;
+      } else if (node != nullptr && is_python_source(path)) {
+        files.sources[path] = node->content;
       } else if (node != nullptr && is_package_record(path)) {
         files.texts[path] = node->content;
       } else if (node != nullptr && is_egg_record(path)) {

@@ -39,7 +39,7 @@ class Search {
     for (const std::string& text : lock.stack.packages) {
       m_asked_for.insert(Requirement::parse(text).name);
     }
-    if (previous.has_facts()) {
+    if (previous.has_current_facts()) {
       for (const LockedPackage& package : previous.packages) {
         m_known[package.sha256] = package.facts;
       }
@@ -66,9 +66,7 @@ class Search {
 
  private:
   [[nodiscard]] Audit audit() const {
-    return audit_packages(m_wheels.packages,
-                          m_wheels.audit ? m_wheels.audit->findings : std::vector<Finding>(),
-                          m_target);
+    return audit_packages(m_wheels.packages, m_wheels.audit.value_or(LockAudit()), m_target);
   }
 
   [[nodiscard]] bool is_exhausted() const {
@@ -145,7 +143,7 @@ class Search {
         package.facts = shipped_facts().at(package.sha256);
       }
     }
-    if (m_previous.has_facts() && m_wheels.packages == m_previous.packages &&
+    if (m_previous.has_current_facts() && m_wheels.packages == m_previous.packages &&
         m_lock.system == m_previous.system && m_lock.base == m_previous.base) {
       m_wheels.audit = m_previous.audit;
       if (audit().errors().empty()) {
@@ -162,8 +160,8 @@ class Search {
     if (auto errors = audit().errors(); !errors.empty()) {
       return errors;
     }
-    m_wheels.audit = {facts_version, check_linkage_over(m_candidates.held().installed,
-                                                        m_scanner.scan(m_wheels.packages), m_lock)};
+    m_wheels.audit = check_set_over(m_candidates.held().installed,
+                                    m_scanner.scan(m_wheels.packages), m_lock, m_scanner.cache);
     return audit().errors();
   }
 

@@ -9,7 +9,7 @@ namespace {
 
 void audit_subject(const AuditSubject& subject, Report& report) {
   const PhaseTimer timer(report.timings, "audit");
-  const Audit audit = audit_packages(subject.packages, subject.linkage, subject.target);
+  const Audit audit = audit_packages(subject.packages, subject.of_set, subject.target);
   report.findings = audit.findings;
   AuditResult result = {.target = {subject.target.gpus, subject.target.driver},
                         .grid = audit.grid,

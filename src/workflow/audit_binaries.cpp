@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "audit/package_set.hpp"
 #include "audit/rules.hpp"
 #include "audit/scanner.hpp"
 #include "audit/summary.hpp"
@@ -19,10 +20,12 @@ namespace {
 
 std::vector<LockedPackage> summarize_all(const std::vector<PackageFacts>& packages) {
   std::vector<LockedPackage> summaries;
-  std::ranges::transform(packages, std::back_inserter(summaries), [](const PackageFacts& package) {
-    return LockedPackage{
-        .name = package.name, .version = package.version, .facts = summarize(package)};
-  });
+  for (const PackageFacts& package : packages) {
+    if (!package.name.empty() || !package.libraries.empty()) {
+      summaries.push_back(
+          {.name = package.name, .version = package.version, .facts = summarize(package)});
+    }
+  }
   return summaries;
 }
 
@@ -100,11 +103,12 @@ class BinaryReader {
     return folder == std::string::npos ? library.filename().string() : whole.substr(folder + 1);
   }
 
-  static AuditSubject from_installed(const Installed& installed) {
-    AuditSubject subject = {summarize_all(installed.packages),
-                            check_linkage(installed.packages, installed.system),
-                            installed.lock ? AuditTarget::of(*installed.lock) : AuditTarget()};
-    std::ranges::copy(installed.findings, std::back_inserter(subject.linkage));
+  [[nodiscard]] AuditSubject from_installed(const Installed& installed) const {
+    AuditSubject subject = {
+        summarize_all(installed.packages),
+        check_set(installed.packages, installed.system, installed.python, m_context.cache()),
+        installed.lock ? AuditTarget::of(*installed.lock) : AuditTarget()};
+    std::ranges::copy(installed.findings, std::back_inserter(subject.of_set.findings));
     subject.target.glibc = installed.glibc;
     subject.target.glibcxx = installed.glibcxx;
     return subject;

@@ -30,7 +30,7 @@ struct AuditOptions {
 struct AuditSubject {
   /// Each with its facts. Only wheels from an index have a file and a hash.
   std::vector<LockedPackage> packages;
-  std::vector<Finding> linkage;
+  LockAudit of_set;
   AuditTarget target;
   /// For a lone wheel or library: how many images of each architecture each library has.
   std::optional<ArchitectureCounts> architectures;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "audit/linkage.hpp"
+#include "audit/package_set.hpp"
 #include "audit/scanner.hpp"
 #include "audit/summary.hpp"
 #include "fetch/fetch.hpp"
@@ -51,9 +51,9 @@ class PinReader {
     AuditSubject subject = from_platform_of(*lock);
     for (const std::string& change :
          changed_local_files(lock->first(), source.stack.folder, AbsentFile::is_unchanged)) {
-      subject.linkage.push_back({"unknown", Severity::warning, "",
-                                 change + ", and was not read again",
-                                 fmt::format("run `stackpin lock {}`", source.file_argument())});
+      subject.of_set.findings.push_back(
+          {"unknown", Severity::warning, "", change + ", and was not read again",
+           fmt::format("run `stackpin lock {}`", source.file_argument())});
     }
     return subject;
   }
@@ -67,7 +67,7 @@ class PinReader {
                     .packages = file.requirements,
                     .constraints = file.constraints,
                     .indexes = file.indexes};
-    return from_lock(resolve(source, std::nullopt).first(), {});
+    return from_lock(resolve(source, std::nullopt).first(), {System::Knowledge::no_cuda});
   }
 
  private:
@@ -76,9 +76,9 @@ class PinReader {
     if (file.edited) {
       say("the lock was edited or merged, so its wheels are read again; `lock` mends it");
     }
-    AuditSubject subject = from_lock(lock, SystemLibraries::of(lock));
+    AuditSubject subject = from_lock(lock, System::of(lock));
     if (file.platforms.size() > 1 && !m_options.platform) {
-      subject.linkage.push_back(
+      subject.of_set.findings.push_back(
           {"unknown", Severity::warning, "",
            fmt::format("only {} was audited, and not {}", lock.stack.platform.name,
                        file.platforms[1].stack.platform.name),
@@ -87,7 +87,7 @@ class PinReader {
     return subject;
   }
 
-  AuditSubject from_lock(Lock lock, const SystemLibraries& system) {
+  AuditSubject from_lock(Lock lock, const System& system) {
     if (!lock.has_facts()) {
       fetch_sources(lock, false, m_context);
       const Scanner scanner = {
@@ -95,13 +95,13 @@ class PinReader {
           [&](const std::vector<LockedPackage>& wheels) { fetch_wheels(lock, wheels, m_context); },
           m_options.discard_wheels};
       const std::vector<PackageFacts> facts = scanner.scan(lock.packages);
-      lock.audit = {
-          facts_version,
+      const Cache& cache = m_context.cache();
+      lock.audit =
           lock.parent_environment() == nullptr
-              ? check_linkage(facts, system)
-              : check_linkage_over(read_parent_image(lock, m_context).packages, facts, lock)};
+              ? check_set(facts, system, lock.stack.python, cache)
+              : check_set_over(read_parent_image(lock, m_context).packages, facts, lock, cache);
     }
-    return {lock.packages, lock.audit.value_or(LockAudit()).findings, AuditTarget::of(lock)};
+    return {lock.packages, lock.audit.value_or(LockAudit()), AuditTarget::of(lock)};
   }
 
   /// What plain uv would install, with no regard for the hardware.

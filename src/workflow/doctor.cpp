@@ -77,7 +77,7 @@ StackVerdict judge_stack_on(const Host& host, const std::string& stack, const Lo
   const AuditSubject subject = read_audit_input(stack, options, context);
   const PhaseTimer timer(context.timings, "audit");
   StackVerdict verdict = {{.name = "stack"},
-                          audit_packages(subject.packages, subject.linkage, subject.target),
+                          audit_packages(subject.packages, subject.of_set, subject.target),
                           lock.versions()};
   if (!here) {
     verdict.audit.grid = {};

@@ -30,8 +30,8 @@ std::optional<std::string> why_unworkable(const StackSource& source, Locker& loc
     }
   }
   for (const Lock& lock : whole->platforms) {
-    const Audit audit = audit_packages(lock.packages, lock.audit.value_or(LockAudit()).findings,
-                                       AuditTarget::of(lock));
+    const Audit audit =
+        audit_packages(lock.packages, lock.audit.value_or(LockAudit()), AuditTarget::of(lock));
     if (const std::vector<Finding> errors = audit.errors(); !errors.empty()) {
       return errors[0].message;
     }

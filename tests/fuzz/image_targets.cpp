@@ -6,6 +6,7 @@
 
 #include "archive/tar.hpp"
 #include "archive/unpack.hpp"
+#include "audit/linkage.hpp"
 #include "audit/summary.hpp"
 #include "base/base_facts.hpp"
 #include "formats/json.hpp"

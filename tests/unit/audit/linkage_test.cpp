@@ -79,7 +79,7 @@ TEST_CASE("One build that links is enough, among those for several CUDA versions
 TEST_CASE("The system may provide a library, which is then not read", "[audit]") {
   struct Row {
     const char* needs;
-    SystemLibraries system;
+    System system;
     const char* findings;
   };
   const Table<Row> rows = {
@@ -88,7 +88,7 @@ TEST_CASE("The system may provide a library, which is then not read", "[audit]")
       {"libGL.so.2", {.debian = {{"libgl1", "1"}}}, "warning missing-library"},
       {"libglib-2.0.so.0", {.debian = {{"libglib2.0-0t64", "1"}}}, ""},
       {"libcublas.so.12", {.sonames = {"libcublas.so.12"}}, "warning unknown"},
-      {"libcublas.so.12", {.known = false}, "warning missing-library"},
+      {"libcublas.so.12", {System::Knowledge::none}, "warning missing-library"},
   };
   for (const Row& row : rows) {
     CAPTURE(row.needs);

@@ -26,8 +26,9 @@ TEST_CASE("A waiver turns its own findings into notes, and no others", "[audit]"
     CAPTURE(row.code, row.package);
     AuditTarget target = target_from("H100", "535");
     target.waivers = {{row.code, row.package, "we know"}};
-    const Audit audit = audit_packages(
-        {wheel_with("a", {for_cuda_13}), wheel_with("b", {for_cuda_13})}, {of_linkage}, target);
+    const Audit audit =
+        audit_packages({wheel_with("a", {for_cuda_13}), wheel_with("b", {for_cuda_13})},
+                       {.findings = {of_linkage}}, target);
     check_findings(audit.findings, row.findings, row.words);
     Strings failing;
     for (const Finding& error : audit.errors()) {
