@@ -16,7 +16,7 @@ stackpin_library(engine USES hardware)
 stackpin_library(binary USES model LINKS PkgConfig::isal PkgConfig::codecs ZLIB::ZLIB)
 stackpin_library(archive USES binary LINKS LibArchive::LibArchive ZLIB::ZLIB)
 # Its JSON takes as long to compile as the rest of the audit, which is edited far more often.
-stackpin_library(audit USES binary formats store LINKS ${CMAKE_DL_LIBS} APART facts_cache.cpp)
+stackpin_library(audit USES binary formats store LINKS ${CMAKE_DL_LIBS} APART facts_cache.cpp import_trace.cpp)
 stackpin_library(uv USES archive context)
 stackpin_library(oci USES archive store)
 stackpin_library(registry USES oci engine)

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include "audit/compilers.hpp"
 #include "audit/cuda_requirement.hpp"
 #include "audit/fabric.hpp"
 #include "audit/hardware.hpp"
 #include "audit/pairs.hpp"
 #include "audit/rules.hpp"
+#include "python/requirement.hpp"
 
 namespace stackpin {
 namespace {
@@ -30,6 +32,31 @@ void check_runtimes(const LockedPackage& package, const WheelFacts& facts,
            .wheel_at_fault = true});
     }
   }
+}
+
+/// From 2.41 on, glibc's dlopen no longer makes the stack executable for a library.
+void check_stack(const LockedPackage& package, const WheelFacts& facts, const FileUses& uses,
+                 const AuditTarget& target, std::vector<Finding>& findings) {
+  Strings paths;
+  std::ranges::copy_if(facts.executable_stack, std::back_inserter(paths),
+                       [&](const std::string& path) { return !uses.unused.contains(path); });
+  if (paths.empty() || !target.glibc || *target.glibc < Version{2, 41}) {
+    return;
+  }
+  const bool is_loaded = std::ranges::stable_partition(paths, [&](const std::string& path) {
+                           return uses.loaded.contains(path);
+                         }).begin() != paths.begin();
+  findings.push_back(
+      {.code = "exec-stack",
+       .severity = is_loaded ? Severity::error : Severity::warning,
+       .package = package.name,
+       .message = fmt::format("{}: {} asks for an executable stack, which glibc {} refuses; {}",
+                              package.title(), join_some(paths, 1), target.glibc->str(),
+                              is_loaded ? "the package cannot load" : "only that part is lost"),
+       .hint = fmt::format("use a newer {}, or a base with glibc 2.40 or older, such as "
+                           "bootstrap:bookworm",
+                           package.name),
+       .remedies = {package.name + ">" + split(package.version, '+').at(0)}});
 }
 
 /// An extension holds to the C++ interface of the framework that it was compiled against.
@@ -98,6 +125,9 @@ AuditTarget AuditTarget::of(const Lock& lock) {
   const Target hardware = lock.stack.target.value_or(Target());
   AuditTarget target = {
       .gpus = hardware.gpus, .driver = hardware.driver, .waivers = lock.stack.waivers};
+  for (const std::string& requirement : lock.stack.packages) {
+    target.asked_for.insert(Requirement::parse(requirement).name);
+  }
   if (lock.stack.glibc || lock.glibc_of_base()) {
     target.assume_glibc(lock.glibc);
   }
@@ -134,20 +164,31 @@ Audit audit_packages(std::vector<LockedPackage> packages, const LockAudit& of_se
                      const AuditTarget& target) {
   std::ranges::copy(target.installed, std::back_inserter(packages));
   std::ranges::stable_sort(packages, {}, &LockedPackage::name);
+  for (LockedPackage& package : packages) {
+    if (package.facts) {
+      std::erase_if(package.facts->gpu, [&](const GpuLibrary& library) {
+        return of_set.uses.unused.contains(library.path);
+      });
+    }
+  }
   Audit audit = audit_hardware(packages, target);
+  check_compilers_know_gpus(packages, target, audit);
   check_pairs(packages, target, audit.findings);
   check_cuda_requirement(target, audit.findings);
   check_fabric(packages, target, audit.findings);
   for (const LockedPackage& package : packages) {
     if (package.facts) {
       check_runtimes(package, *package.facts, target, audit.findings);
+      check_stack(package, *package.facts, of_set.uses, target, audit.findings);
       check_readability(package, *package.facts, audit.findings);
     }
     if (package.source) {
       check_build_versions(package, *package.source, packages, audit.findings);
     }
   }
-  std::ranges::copy(of_set.findings, std::back_inserter(audit.findings));
+  const bool has_nvidia_gpu = !std::ranges::all_of(target.gpus, &Gpu::is_amd);
+  std::ranges::copy_if(of_set.findings, std::back_inserter(audit.findings),
+                       [&](const Finding& each) { return has_nvidia_gpu || !each.only_on_gpu; });
   apply_waivers(target.waivers, audit.findings);
   std::ranges::stable_sort(audit.findings, {}, &Finding::severity);
   return audit;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "model/finding.hpp"
@@ -17,6 +18,8 @@ struct AuditTarget {
   std::optional<Version> glibc;
   std::optional<Version> glibcxx;
   std::vector<Waiver> waivers;
+  /// The packages that the user listed, as against those that others brought.
+  std::set<std::string> asked_for;
   /// What a parent image has, which is judged with the packages.
   std::vector<LockedPackage> installed;
   /// False for a lone wheel or library, which is not at fault for what it lacks.
@@ -38,8 +41,11 @@ struct Audit {
   /// Errors first.
   std::vector<Finding> findings;
   Grid grid;
-  /// None when nothing needs a driver, or when no driver would make it run.
+  /// With it, no finding is the driver's. None when nothing needs a driver, or when no driver would
+  /// make it run.
   std::optional<unsigned> oldest_driver;
+  /// With it, no error is.
+  std::optional<unsigned> oldest_working_driver;
 
   [[nodiscard]] std::vector<Finding> errors() const;
 };

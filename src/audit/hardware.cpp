@@ -50,7 +50,15 @@ bool may_have_kernels(const LockedPackage& package) {
                              [](const GpuLibrary& library) { return !library.code.empty(); });
 }
 
-void check_for_cpu_builds(const std::vector<LockedPackage>& packages,
+/// Whether it computes on a GPU by itself, as CTranslate2 does beside the CPU's ONNX Runtime.
+bool has_kernels_without(const LockedPackage& package, const Framework& framework) {
+  return may_have_kernels(package) && !package.name.starts_with("nvidia-") &&
+         !package.name.starts_with("cuda-") &&
+         !matches_any(rules().optional_packages, package.name) &&
+         !(package.facts && package.facts->frameworks.contains(framework.name));
+}
+
+void check_for_cpu_builds(const std::vector<LockedPackage>& packages, const AuditTarget& target,
                           std::vector<Finding>& findings) {
   std::vector<Finding> cpu_builds;
   bool has_gpu_framework = false;
@@ -63,15 +71,20 @@ void check_for_cpu_builds(const std::vector<LockedPackage>& packages,
     });
     has_gpu_framework |= has_kernels;
     if (found != packages.end() && !has_kernels) {
+      const bool is_a_helper = !target.asked_for.contains(found->name) &&
+                               !target.asked_for.contains(framework.name) &&
+                               std::ranges::any_of(packages, [&](const LockedPackage& package) {
+                                 return has_kernels_without(package, framework);
+                               });
       cpu_builds.push_back(
-          {"cpu-only", Severity::error, found->name,
+          {"cpu-only", is_a_helper ? Severity::warning : Severity::error, found->name,
            fmt::format("{} has no GPU code here, so it will run on the CPU", found->title()),
            framework.cpu_only_hint});
     }
   }
   // A CPU build beside a GPU framework is common, to load data or to read checkpoints.
   for (Finding& finding : cpu_builds) {
-    finding.severity = has_gpu_framework ? Severity::warning : Severity::error;
+    finding.severity = has_gpu_framework ? Severity::warning : finding.severity;
     findings.push_back(finding);
   }
   if (cpu_builds.empty() && std::ranges::none_of(packages, may_have_kernels)) {
@@ -110,6 +123,10 @@ std::optional<unsigned> audit_package(const LockedPackage& package, const AuditT
     std::erase_if(columns[0].faults, [](const Fault& fault) { return !fault.is_the_drivers; });
   }
   std::ranges::move(describe_faults(package, columns), std::back_inserter(audit.findings));
+  for (const PackageSupport& column : columns) {
+    audit.oldest_working_driver =
+        std::max(audit.oldest_working_driver.value_or(0), column.oldest_working_driver);
+  }
   const bool runs_everywhere = std::ranges::all_of(
       columns, [](const PackageSupport& c) { return c.oldest_driver.has_value(); });
   return runs_everywhere
@@ -134,15 +151,20 @@ Audit audit_hardware(const std::vector<LockedPackage>& packages, const AuditTarg
     }
   }
   if (!target.gpus.empty() && (target.is_whole_environment || audit.grid.rows.empty())) {
-    check_for_cpu_builds(packages, audit.findings);
+    check_for_cpu_builds(packages, target, audit.findings);
   }
   if (!audit.grid.rows.empty()) {
     for (const Gpu& gpu : target.gpus) {
-      oldest = std::max(oldest, drivers_for_gpu(gpu.capability).first);
+      const unsigned first = drivers_for_gpu(gpu.capability).first;
+      oldest = std::max(oldest, first);
+      audit.oldest_working_driver = std::max(audit.oldest_working_driver.value_or(0), first);
     }
   }
   if (some_driver_works && oldest > 0) {
     audit.oldest_driver = oldest;
+  }
+  if (!audit.oldest_driver || audit.oldest_working_driver == 0U) {
+    audit.oldest_working_driver.reset();
   }
   return audit;
 }

@@ -1,236 +1,191 @@
 #include "audit/linkage.hpp"
 
-#include <cxxabi.h>
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 
-#include "audit/coexistence.hpp"
+#include "audit/loading.hpp"
+#include "audit/obstacles.hpp"
 #include "audit/package_support.hpp"
-#include "audit/providers.hpp"
 #include "audit/rules.hpp"
 
 namespace stackpin {
 namespace {
 
-std::string demangle(const std::string& symbol) {
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
-                               : nullptr,
-      std::free);
-  const std::string readable = text ? text.get() : symbol;
-  return readable.size() > 120 ? readable.substr(0, 117) + "..." : readable;
+/// Libraries that one finding tells of, each with the first file that needs it.
+using Lacks = std::map<std::string, std::string>;
+
+std::string list_of(const Lacks& lacks) {
+  Strings names;
+  std::ranges::transform(lacks, std::back_inserter(names), [](const auto& entry) {
+    return entry.first + " (for " + entry.second + ")";
+  });
+  return join_some(names, 4);
 }
 
-/// Libraries often call pthread_create or dlopen without linking to what has it, and the symbol
-/// then names no library. This machine's runtimes tell which names are theirs.
-bool is_runtime_symbol(const std::string& symbol) {
-  static const std::vector<void*> runtimes = [] {
-    std::vector<void*> handles;
-    for (const char* name :
-         {"libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1", "libutil.so.1",
-          "libstdc++.so.6", "libgcc_s.so.1", "libz.so.1"}) {
-      handles.push_back(dlopen(name, RTLD_LAZY));
-    }
-    std::erase(handles, nullptr);
-    return handles;
-  }();
-  return std::ranges::any_of(
-      runtimes, [&](void* handle) { return dlsym(handle, symbol.c_str()) != nullptr; });
+Strings names_in(const Lacks& lacks) {
+  Strings names;
+  std::ranges::transform(lacks, std::back_inserter(names), &Lacks::value_type::first);
+  return names;
 }
 
-Strings needs_of(const LibraryFacts& library) {
-  Strings needs = library.linkage.needed;
-  for (const OpenedLibraries& rule : rules().opens) {
-    if (matches(rule.path, library.path)) {
-      needs.insert(needs.end(), rule.libraries.begin(), rule.libraries.end());
-    }
+std::string hint_for_wheels(const Lacks& lacks) {
+  std::set<std::string> packages;
+  for (const auto& [name, user] : lacks) {
+    packages.insert(rules().package_of(name).value_or(""));
   }
-  return needs;
+  return fmt::format(
+      "add {} in the matching major version (NVIDIA's may end in -cu11, -cu12 or -cu13), or use a "
+      "build for the CUDA that you have",
+      join({packages.begin(), packages.end()}, ", "));
 }
-
-/// What keeps one library from loading.
-struct Obstacles {
-  const LibraryFacts* library;
-  Strings missing;
-  /// CUDA libraries that the system supplies, and that were therefore not audited.
-  Strings from_system;
-  Strings undefined;
-  std::set<const PackageFacts*> other_packages;
-  /// Those that should have had the undefined symbols.
-  std::set<const PackageFacts*> suspects;
-  /// It needs something that only its users would have.
-  bool is_plug_in = false;
-};
 
 class LinkChecker {
  public:
-  LinkChecker(const std::vector<PackageFacts>& packages, const System& system)
-      : m_system(system), m_providers(packages) {
-    std::map<std::uint16_t, std::size_t> machines = {{0, 0}};
-    for (const PackageFacts& package : packages) {
-      for (const LibraryFacts& library : package.libraries) {
-        machines[library.machine] += library.machine != 0 ? 1 : 0;
-        m_exports.insert(m_exports.end(), library.exports.begin(), library.exports.end());
-      }
-    }
-    std::ranges::sort(m_exports);
-    m_machine = std::ranges::max_element(machines, {}, [](const auto& entry) {
-                  return entry.second;
-                })->first;
-  }
+  LinkChecker(const std::vector<PackageFacts>& packages, const System& system,
+              const ImportTrace& trace)
+      : m_system(system),
+        m_trace(trace),
+        m_machine(main_machine(packages)),
+        m_providers(packages),
+        m_builds(choose_builds(packages, trace)),
+        m_loading(packages, m_providers, trace, m_builds),
+        m_linker(packages, m_providers, system),
+        m_audit{facts_version, m_builds.findings} {}
 
-  void check(const PackageFacts& package, std::vector<Finding>& findings) const {
-    std::vector<Obstacles> blocked;
-    std::set<std::string> working_variants;
-    for (const LibraryFacts& library : package.libraries) {
-      // Some wheels also carry helpers for other processors.
-      if (library.machine != m_machine) {
-        continue;
-      }
-      Obstacles obstacles = inspect(package, library);
-      if (obstacles.missing.empty() && obstacles.undefined.empty() &&
-          obstacles.from_system.empty()) {
-        working_variants.insert(variant_key(library.path));
-      } else if (!obstacles.is_plug_in) {
-        blocked.push_back(std::move(obstacles));
+  [[nodiscard]] const LockAudit& result() const { return m_audit; }
+
+  void check(const PackageFacts& package) {
+    const std::vector<Obstacles> all = inspect(package);
+    const bool is_down = has_lost_its_core(package, all);
+    std::vector<Obstacles> fatal;
+    std::vector<Obstacles> others;
+    for (const Obstacles& each : all) {
+      const bool has_cause_in_wheels =
+          !each.undefined.empty() || std::ranges::any_of(each.missing, [](const std::string& name) {
+            return rules().package_of(name).has_value();
+          });
+      if (m_loading.is_loaded(each.library->path)) {
+        fatal.push_back(each);
+      } else if (!each.is_plug_in) {
+        const bool is_fatal = (is_down && has_cause_in_wheels) ||
+                              (each.is_for_another_release && has_kernels(*each.library));
+        (is_fatal ? fatal : others).push_back(each);
       }
     }
-    std::erase_if(blocked, [&](const Obstacles& o) {
-      return working_variants.contains(variant_key(o.library->path));
-    });
-    report_libraries(package, blocked, findings);
-    report_symbols(package, blocked, findings);
+    for (const bool is_fatal : {true, false}) {
+      report_libraries(package, is_fatal ? fatal : others, is_fatal);
+      report_symbols(package, is_fatal ? fatal : others, is_fatal);
+    }
+    report_system_cuda(package, all);
+    check_opened_by_python(package);
+    check_opened_by_libraries(package);
+    for (const LibraryFacts& library : package.libraries) {
+      if (library.needs_executable_stack && m_loading.is_loaded(library.path)) {
+        m_audit.uses.loaded.insert(library.path);
+      }
+    }
   }
 
  private:
-  [[nodiscard]] Obstacles inspect(const PackageFacts& package, const LibraryFacts& library) const {
-    Obstacles obstacles = {.library = &library,
-                           .is_plug_in = matches_any(rules().optional_files, library.path)};
-    std::map<std::string, const Provider*> found;
-    bool all_were_read = true;
-    for (const std::string& name : needs_of(library)) {
-      if (matches_any(rules().runtime_libraries, name) ||
-          matches_any(rules().driver_libraries, name)) {
-        continue;
-      }
-      const Provider* provider = m_providers.find(name, {&package, &library});
-      all_were_read &= provider != nullptr && !provider->library->exports.empty();
-      if (provider != nullptr) {
-        found[name] = provider;
-        obstacles.other_packages.insert(provider->package);
-      } else if (m_system.find(name) != Presence::present) {
-        obstacles.missing.push_back(name);
-        obstacles.is_plug_in |=
-            matches_any(rules().optional_libraries, name) && !rules().is_essential(library.path);
-      } else if (rules().package_of(name)) {
-        obstacles.from_system.push_back(name);
+  /// Of builds for several CUDA versions, the package loads one that links, if there is one.
+  std::vector<Obstacles> inspect(const PackageFacts& package) {
+    std::vector<Obstacles> all;
+    std::set<std::string> working;
+    for (const LibraryFacts& library : package.libraries) {
+      if (m_builds.unused.contains(library.path)) {
+        m_audit.uses.unused.insert(library.path);
+        // Some wheels also carry helpers for other processors.
+      } else if (library.machine == m_machine &&
+                 !all.emplace_back(m_linker.inspect({&package, &library})).blocks()) {
+        working.insert(variant_key(library.path));
       }
     }
-    obstacles.other_packages.erase(&package);
-    // What one package links within itself, its makers have tested.
-    if (!obstacles.other_packages.empty()) {
-      find_undefined(library, found, all_were_read, obstacles);
-    }
-    return obstacles;
+    std::erase_if(all, [&](const Obstacles& each) {
+      const std::string& path = each.library->path;
+      return each.blocks() && working.contains(variant_key(path)) && !m_loading.is_loaded(path) &&
+             m_audit.uses.unused.insert(path).second;
+    });
+    return all;
   }
 
-  void find_undefined(const LibraryFacts& library,
-                      const std::map<std::string, const Provider*>& found, bool all_were_read,
-                      Obstacles& obstacles) const {
-    Strings framework_symbols;
-    for (const Framework& framework : frameworks()) {
-      if (std::ranges::any_of(found, [&](const auto& entry) {
-            return matches_any(framework.libraries, entry.first);
-          })) {
-        std::ranges::copy(framework.symbols, std::back_inserter(framework_symbols));
+  /// Whether none of its libraries of kernels can load or, if it has none, no library at all.
+  [[nodiscard]] bool has_lost_its_core(const PackageFacts& package,
+                                       const std::vector<Obstacles>& all) const {
+    std::set<const LibraryFacts*> blocked;
+    std::vector<Provider> core;
+    for (const Obstacles& each : all) {
+      if (each.blocks()) {
+        blocked.insert(each.library);
+      }
+      if (has_kernels(*each.library)) {
+        core.push_back({&package, each.library});
       }
     }
-    for (const auto& [symbol, versioned_by] : library.imports) {
-      if (std::ranges::binary_search(m_exports, symbol_hash(symbol))) {
-        continue;
-      }
-      if (found.contains(versioned_by)) {
-        obstacles.undefined.push_back(demangle(symbol));
-        obstacles.suspects.insert(found.at(versioned_by)->package);
-      } else if (versioned_by.empty() &&
-                 (all_were_read || matches_any(framework_symbols, symbol)) &&
-                 !matches_any(rules().driver_symbols, symbol) && !is_runtime_symbol(symbol)) {
-        obstacles.undefined.push_back(demangle(symbol));
-        obstacles.suspects.insert(obstacles.other_packages.begin(), obstacles.other_packages.end());
+    return !blocked.empty() && !matches_any(rules().optional_packages, package.name) &&
+           std::ranges::all_of(
+               core.empty() ? m_loading.outermost(package) : core, [&](const Provider& library) {
+                 return std::ranges::any_of(m_loading.closure_of(library), [&](const Provider& p) {
+                   return blocked.contains(p.library);
+                 });
+               });
+  }
+
+  [[nodiscard]] std::string describe(const std::string& path) const {
+    const bool is_indirect = m_loading.is_loaded(path) && m_loading.entry_of(path) != path;
+    return is_indirect ? fmt::format("{}, which {} loads", path, m_loading.entry_of(path)) : path;
+  }
+
+  void report_libraries(const PackageFacts& package, const std::vector<Obstacles>& libraries,
+                        bool is_fatal) {
+    Lacks lacks;
+    for (const Obstacles& each : libraries) {
+      for (const std::string& name : each.missing) {
+        lacks.emplace(name, describe(each.library->path));
       }
     }
-    for (const auto& [name, versions] : library.linkage.needed_versions) {
-      const auto* defined =
-          found.contains(name) ? &found.at(name)->library->linkage.defined_versions : nullptr;
-      for (const std::string& version : versions) {
-        if (defined != nullptr && !defined->empty() && !defined->contains(version)) {
-          obstacles.undefined.push_back(fmt::format("version {} of {}", version, name));
-          obstacles.suspects.insert(found.at(name)->package);
-        }
+    report_lacks(package, lacks, is_fatal, false);
+  }
+
+  void report_lacks(const PackageFacts& package, const Lacks& lacks, bool is_fatal,
+                    bool only_on_gpu) {
+    std::map<std::pair<bool, Presence>, Lacks> groups;
+    for (const auto& lack : lacks) {
+      groups[{!rules().package_of(lack.first), m_system.find(lack.first)}].insert(lack);
+    }
+    for (const auto& [key, group] : groups) {
+      const auto [is_the_systems, presence] = key;
+      Finding finding = {
+          .code = "missing-library",
+          .severity =
+              is_fatal && presence == Presence::absent ? Severity::error : Severity::warning,
+          .package = package.name,
+          .message = fmt::format("{} needs {}, {}{}", package.title(), list_of(group),
+                                 presence == Presence::absent
+                                     ? "which no package has"
+                                     : "which the base image must have, since no package does",
+                                 is_fatal ? "" : "; only that part of it is lost"),
+          .hint = is_the_systems ? m_system.hint_for(names_in(group)) : hint_for_wheels(group),
+          .only_on_gpu = only_on_gpu};
+      if (is_the_systems && is_fatal) {
+        finding.system_needs = names_in(group);
+      } else if (is_the_systems) {
+        finding.severity = Severity::note;
+        finding.hint = "if you use that part, " + finding.hint;
       }
+      m_audit.findings.push_back(std::move(finding));
     }
   }
 
-  void report_libraries(const PackageFacts& package, const std::vector<Obstacles>& blocked,
-                        std::vector<Finding>& findings) const {
-    // Each maps a library to the first file that needs it.
-    std::map<std::string, std::string> from_wheels;
-    std::map<std::string, std::string> others;
-    std::map<std::string, std::string> from_system;
-    std::set<std::string> packages_to_add;
-    for (const Obstacles& obstacles : blocked) {
-      for (const std::string& name : obstacles.missing) {
-        const auto provider = rules().package_of(name);
-        (provider ? from_wheels : others).emplace(name, obstacles.library->path);
-        packages_to_add.insert(provider.value_or(""));
-      }
-      for (const std::string& name : obstacles.from_system) {
-        from_system.emplace(name, obstacles.library->path);
-      }
-    }
-    packages_to_add.erase("");
-    const auto report = [&](const auto& libraries, const char* code, Severity severity,
-                            const char* verdict, const std::string& hint) {
-      Strings names;
-      std::ranges::transform(libraries, std::back_inserter(names), [](const auto& entry) {
-        return entry.first + " (for " + entry.second + ")";
-      });
-      if (!names.empty()) {
-        findings.push_back(
-            {code, severity, package.name,
-             fmt::format("{} needs {}, {}", package.title(), join_some(names, 4), verdict), hint});
-      }
-    };
-    const bool known = m_system.knowledge != System::Knowledge::none;
-    report(from_wheels, "missing-library", known ? Severity::error : Severity::warning,
-           known ? "which no package has" : "which the base image must have, since no package does",
-           fmt::format("add {} in the matching major version (NVIDIA's may end in -cu11, -cu12 or "
-                       "-cu13), or use a build for the CUDA that you have",
-                       join({packages_to_add.begin(), packages_to_add.end()}, ", ")));
-    Strings needs;
-    std::ranges::transform(others, std::back_inserter(needs),
-                           [](const auto& e) { return e.first; });
-    report(others, "missing-library", Severity::warning, "which no package has",
-           m_system.hint_for(needs));
-    if (!needs.empty()) {
-      findings.back().system_needs = needs;
-    }
-    report(from_system, "unknown", Severity::warning,
-           "which the system supplies, and which was not read", "audit that library by its path");
-  }
-
-  static void report_symbols(const PackageFacts& package, const std::vector<Obstacles>& blocked,
-                             std::vector<Finding>& findings) {
+  void report_symbols(const PackageFacts& package, const std::vector<Obstacles>& libraries,
+                      bool is_fatal) {
     const auto worst = std::ranges::max_element(
-        blocked, {}, [](const Obstacles& o) { return o.undefined.size(); });
-    if (worst == blocked.end() || worst->undefined.empty()) {
+        libraries, {}, [](const Obstacles& each) { return each.undefined.size(); });
+    if (worst == libraries.end() || worst->undefined.empty()) {
       return;
     }
     Finding finding = {.code = "undefined-symbol",
+                       .severity = is_fatal ? Severity::error : Severity::warning,
                        .package = package.name,
                        .remedies = {package.name + "!=" + package.version}};
     Strings titles;
@@ -238,31 +193,88 @@ class LinkChecker {
       titles.push_back(other->title());
       finding.remedies.push_back(other->name + "!=" + other->version);
     }
-    finding.message =
-        fmt::format("{}: {} needs {}, not found in {}", package.title(), worst->library->path,
-                    join_some(worst->undefined, 2), join(titles, ", "));
+    finding.message = fmt::format("{}: {} needs {}, not found in {}{}", package.title(),
+                                  worst->library->path, join_some(worst->undefined, 2),
+                                  join(titles, ", "), is_fatal ? "" : "; only that part is lost");
     finding.hint = fmt::format(
         "change a pin, so that {} gets the versions that it was built against", package.name);
-    findings.push_back(std::move(finding));
+    m_audit.findings.push_back(std::move(finding));
+  }
+
+  void report_system_cuda(const PackageFacts& package, const std::vector<Obstacles>& libraries) {
+    Lacks unread;
+    for (const Obstacles& each : libraries) {
+      for (const std::string& name : each.is_plug_in ? Strings() : each.from_system) {
+        unread.emplace(name, each.library->path);
+      }
+    }
+    if (!unread.empty()) {
+      m_audit.findings.push_back(
+          {"unknown", Severity::warning, package.name,
+           fmt::format("{} needs {}, which the system supplies, and which was not read",
+                       package.title(), list_of(unread)),
+           "audit that library by its path"});
+    }
+  }
+
+  [[nodiscard]] bool can_open(const std::string& name) const {
+    return m_providers.has(name) || is_taken_for_granted(name) ||
+           m_system.find(name) == Presence::present;
+  }
+
+  void check_opened_by_python(const PackageFacts& package) {
+    Lacks lacks;
+    for (const auto& [name, file] : m_trace.loaded) {
+      if (package.files.contains(file) && name.starts_with("lib") && !contains(name, "/") &&
+          !can_open(name)) {
+        lacks.emplace(name, file);
+      }
+    }
+    report_lacks(package, lacks, true, false);
+  }
+
+  /// A library of kernels that has the name of one of CUDA's among its strings opens it when it
+  /// first uses the GPU. NVIDIA's own name many that they can do without.
+  void check_opened_by_libraries(const PackageFacts& package) {
+    Lacks needed;
+    for (const LibraryFacts& library : package.libraries) {
+      if (!has_kernels(library) || !m_loading.is_loaded(library.path) ||
+          rules().package_of(library.linkage.soname)) {
+        continue;
+      }
+      for (const std::string& pattern : rules().needed_when_named) {
+        Strings names;
+        std::ranges::copy_if(library.named_libraries, std::back_inserter(names),
+                             [&](const std::string& name) { return matches(pattern, name); });
+        if (!names.empty() && std::ranges::none_of(names, [&](const std::string& name) {
+              return can_open(name) || std::ranges::count(needs_of(library), name) > 0;
+            })) {
+          needed.emplace(names.back(), describe(library.path));
+        }
+      }
+    }
+    report_lacks(package, needed, true, true);
   }
 
   const System& m_system;
+  const ImportTrace& m_trace;
+  std::uint16_t m_machine;
   Providers m_providers;
-  std::vector<std::uint64_t> m_exports;
-  std::uint16_t m_machine = 0;
+  Builds m_builds;
+  Loading m_loading;
+  Linker m_linker;
+  LockAudit m_audit;
 };
 
 }  // namespace
 
-std::vector<Finding> check_linkage(const std::vector<PackageFacts>& packages,
-                                   const System& system) {
-  std::vector<Finding> findings;
-  const LinkChecker checker(packages, system);
+LockAudit check_linkage(const std::vector<PackageFacts>& packages, const System& system,
+                        const ImportTrace& trace) {
+  LinkChecker checker(packages, system, trace);
   for (const PackageFacts& package : packages) {
-    checker.check(package, findings);
+    checker.check(package);
   }
-  check_coexistence(packages, findings);
-  return findings;
+  return checker.result();
 }
 
 }  // namespace stackpin

@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "audit/system.hpp"
-#include "binary/package_facts.hpp"
-#include "model/finding.hpp"
+#include "audit/import_trace.hpp"
+#include "model/lock.hpp"
 
 namespace stackpin {
 
-/// Whether the packages fit each other: libraries, symbols, files and declared versions. None of
-/// it depends on the hardware.
-std::vector<Finding> check_linkage(const std::vector<PackageFacts>& packages, const System& system);
+/// Whether each library finds the libraries and symbols that it needs. A fault in one that is
+/// loaded is an error, and a fault in any other costs only some feature.
+LockAudit check_linkage(const std::vector<PackageFacts>& packages, const System& system,
+                        const ImportTrace& trace);
 
 }  // namespace stackpin

@@ -2,10 +2,8 @@
 
 #include <vector>
 
-#include "audit/system.hpp"
-#include "binary/package_facts.hpp"
+#include "audit/import_trace.hpp"
 #include "model/lock.hpp"
-#include "store/cache.hpp"
 
 namespace stackpin {
 
@@ -13,5 +11,9 @@ namespace stackpin {
 /// result holds for any hardware. `python` is empty where it is not known.
 LockAudit check_set(const std::vector<PackageFacts>& packages, const System& system,
                     const Version& python, const Cache& cache);
+
+/// The same, as a pure function of what trace_imports() found.
+LockAudit check_set(const std::vector<PackageFacts>& packages, const System& system,
+                    const ImportTrace& trace);
 
 }  // namespace stackpin

@@ -45,6 +45,20 @@ bool package_fails(const std::vector<Fault>& libraries, Fails fails) {
                                 }));
 }
 
+/// The oldest driver with which package_fails() would not hold.
+unsigned working_driver(const std::vector<Fault>& libraries) {
+  std::optional<unsigned> for_any;
+  unsigned for_essential = 0;
+  for (const Fault& fault : libraries) {
+    if (const unsigned branch = fault.coverage.driver.branch;
+        fault.coverage.support != Support::none) {
+      for_any = std::min(for_any.value_or(branch), branch);
+      for_essential = std::max(for_essential, is_essential(*fault.library) ? branch : 0);
+    }
+  }
+  return std::max(for_any.value_or(0), for_essential);
+}
+
 const char* code_of(const Fault& fault) {
   if (fault.is_the_drivers) {
     return fault.coverage.driver.cause == DriverNeed::Cause::ptx ? "ptx-too-new" : "driver-too-old";
@@ -88,10 +102,13 @@ void explain(const Complaint& complaint, const LockedPackage& package, Finding& 
   } else if (need.cause == DriverNeed::Cause::zstd) {
     cause = "has kernels compressed with zstd";
   }
-  finding.message = fmt::format("{} {}, so driver {}; the target has {} ({})", package.title(),
-                                cause, need.branch, complaint.driver, path);
-  finding.hint =
-      fmt::format("change the driver to {}, or the pin to a build for an older CUDA", need.branch);
+  finding.message =
+      fault.is_fatal ? fmt::format("{} {}, so driver {}; the target has {} ({})", package.title(),
+                                   cause, need.branch, complaint.driver, path)
+                     : fmt::format("{} loses the kernels of {} with driver {}: it {}, so driver {}",
+                                   package.title(), path, complaint.driver, cause, need.branch);
+  finding.hint = fmt::format("{}change the driver to {}, or the pin to a build for an older CUDA",
+                             fault.is_fatal ? "" : "if you use those, ", need.branch);
 }
 
 }  // namespace
@@ -140,6 +157,7 @@ PackageSupport judge_package(const LockedPackage& package, const Gpu& gpu, unsig
   }
   if (!no_driver_helps || is_optional) {
     result.oldest_driver = oldest;
+    result.oldest_working_driver = is_optional ? 0 : working_driver(libraries);
   }
   return result;
 }

@@ -27,6 +27,8 @@ struct PackageSupport {
   std::vector<Fault> faults;
   /// With this driver, no fault is the driver's. Nothing if the package cannot run on this GPU.
   std::optional<unsigned> oldest_driver;
+  /// With this one, no fatal fault is.
+  unsigned oldest_working_driver = 0;
 };
 
 /// A package fails on a GPU when an essential library does, or all do. Otherwise a library that

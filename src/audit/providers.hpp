@@ -27,6 +27,10 @@ class Providers {
   /// come first, and among equals its own package's.
   [[nodiscard]] const Provider* find(const std::string& need, const Provider& user) const;
 
+  [[nodiscard]] bool has(const std::string& name) const {
+    return m_by_name.contains({name, nullptr});
+  }
+
  private:
   /// The first position in m_all for a key, within one package or, under null, within any.
   using Index = std::map<std::pair<std::string, const PackageFacts*>, std::size_t>;

@@ -38,6 +38,24 @@ Rules::Pair read_pair(Node pair) {
           .source = text(pair["source"])};
 }
 
+Rules::Compiling read_compiling(Node rule) {
+  return {.packages = each(rule["packages"], text),
+          .shown_by = text(rule["shown_by"]),
+          .unless = each(rule["unless"], text),
+          .feature = text(rule["feature"]),
+          .programs = each(rule["programs"], text),
+          .files = each(rule["files"], text),
+          .hint = text(rule["hint"]),
+          .compiler = text(rule["compiler"]),
+          .optional_beside = each(rule["optional_beside"], text),
+          .essential_to = each(rule["essential_to"], text),
+          .also_on_cpu = rule["also_on_cpu"].value_or(false)};
+}
+
+Rules::BuildChoice read_build_choice(Node rule) {
+  return {text(rule["package"]), text(rule["files"]), text(rule["takes_nearest"])};
+}
+
 void add_framework(const Framework& framework, Rules& loaded) {
   std::ranges::copy(framework.essential_files, std::back_inserter(loaded.essential_files));
   std::ranges::copy(framework.optional_files, std::back_inserter(loaded.optional_files));
@@ -62,7 +80,13 @@ Rules load() {
                                   return OpenedLibraries{text(node["path"]),
                                                          each(node["libraries"], text)};
                                 }),
-                  .pairs = each(data["pair"], read_pair)};
+                  .pairs = each(data["pair"], read_pair),
+                  .needed_when_named = each(data["libraries"]["needed_when_named"], text),
+                  .compiling = each(data["compiling"], read_compiling),
+                  .build_choices = each(data["build_choice"], read_build_choice)};
+  for (const auto& [module, requirement] : *data["package_of_module"].as_table()) {
+    loaded.package_of_module.emplace(module.str(), requirement.value_or(""));
+  }
   for (const auto& [pattern, package] : *data["package_of_library"].as_table()) {
     loaded.package_of_library.emplace(pattern.str(), package.value_or(""));
   }

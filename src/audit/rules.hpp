@@ -29,6 +29,26 @@ struct Rules {
     std::string source;
   };
 
+  struct Compiling {
+    Strings packages;
+    std::string shown_by;
+    Strings unless;
+    std::string feature;
+    Strings programs;
+    Strings files;
+    std::string hint;
+    std::string compiler;
+    Strings optional_beside;
+    Strings essential_to;
+    bool also_on_cpu = false;
+  };
+
+  struct BuildChoice {
+    std::string package;
+    std::string files;
+    std::string takes_nearest;
+  };
+
   Strings driver_libraries;
   Strings runtime_libraries;
   Strings optional_libraries;
@@ -40,6 +60,10 @@ struct Rules {
   Strings interchangeable_packages;
   std::vector<OpenedLibraries> opens;
   std::vector<Pair> pairs;
+  Strings needed_when_named;
+  std::vector<Compiling> compiling;
+  std::vector<BuildChoice> build_choices;
+  std::map<std::string, std::string> package_of_module;
   std::map<Version, Version> glibcxx_by_glibc;
 
   /// The package that has this library, less any -cu12 at its end.

@@ -109,12 +109,7 @@ void note_runtime_needs(const LibraryFacts& library, WheelFacts& facts) {
 }
 
 std::set<std::string> frameworks_under(const PackageFacts& package) {
-  Strings required;
-  for (const std::string& line : package.requirements) {
-    if (!contains(line, "extra")) {
-      required.push_back(normalize_name(line.substr(0, line.find_first_of(" ;[(<>=!~@"))));
-    }
-  }
+  const Strings required = dependencies_of(package);
   std::set<std::string> names;
   for (const Framework& framework : frameworks()) {
     const auto is_its_package = [&](const std::string& name) {
@@ -134,6 +129,16 @@ std::set<std::string> frameworks_under(const PackageFacts& package) {
 }
 
 }  // namespace
+
+Strings dependencies_of(const PackageFacts& package) {
+  Strings required;
+  for (const std::string& line : package.requirements) {
+    if (!contains(line, "extra")) {
+      required.push_back(normalize_name(line.substr(0, line.find_first_of(" ;[(<>=!~@"))));
+    }
+  }
+  return required;
+}
 
 WheelFacts summarize(const PackageFacts& package) {
   WheelFacts facts;

@@ -8,4 +8,7 @@ namespace stackpin {
 /// The part of a scan that concerns the hardware and the C library.
 WheelFacts summarize(const PackageFacts& package);
 
+/// The packages that it requires without an extra.
+Strings dependencies_of(const PackageFacts& package);
+
 }  // namespace stackpin

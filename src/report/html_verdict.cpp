@@ -154,7 +154,8 @@ Markup show_totals(const Report& report) {
     totals += total(packages->size(), "Packages", Tone::idle);
   }
   if (const auto* audit = report.get<AuditResult>(); audit != nullptr && audit->oldest_driver) {
-    totals += total(std::to_string(*audit->oldest_driver), "Oldest driver");
+    totals += total(std::to_string(audit->oldest_working_driver.value_or(*audit->oldest_driver)),
+                    "Oldest driver");
   }
   if (const auto* build = report.get<BuildResult>()) {
     for (const BuildResult::PlatformImage& image : build->images) {

@@ -146,6 +146,8 @@ Json members_of(const AuditResult& result) {
   Json json = Members()
                   .value("oldest_driver", result.oldest_driver,
                          [](unsigned branch) { return std::to_string(branch); })
+                  .value("oldest_working_driver", result.oldest_working_driver,
+                         [](unsigned branch) { return std::to_string(branch); })
                   .json();
   json["grid"] = describe_grid(result.grid);
   std::ranges::transform(result.wheels, std::back_inserter(json["wheels"] = Json::array()),

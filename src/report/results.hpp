@@ -69,6 +69,7 @@ struct AuditResult {
   Target target;
   Grid grid;
   std::optional<unsigned> oldest_driver;
+  std::optional<unsigned> oldest_working_driver;
   /// For a lone wheel or library.
   std::optional<ArchitectureCounts> architectures;
   PackageVersions packages;

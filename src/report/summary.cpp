@@ -96,11 +96,17 @@ std::string summarize(const AuditResult& result, const Report& report) {
         static_cast<std::size_t>(std::ranges::count(report.findings, severity, &Finding::severity)),
         name_of(severity));
   };
-  return (result.oldest_driver ? fmt::format("oldest driver: {}\n", *result.oldest_driver) : "") +
-         fmt::format("{}, {} {}; the code was read, not run\n", count(Severity::error),
-                     count(Severity::warning),
-                     result.target.gpus.empty() ? "with no GPU named (--gpu names one)"
-                                                : "for " + result.target.describe());
+  std::string drivers;
+  if (const auto& for_all = result.oldest_driver) {
+    const unsigned working = result.oldest_working_driver.value_or(*for_all);
+    drivers =
+        fmt::format("oldest driver: {}{}\n", working,
+                    working < *for_all ? fmt::format(", or {} to lose no feature", *for_all) : "");
+  }
+  return drivers + fmt::format("{}, {} {}; the code was read, not run\n", count(Severity::error),
+                               count(Severity::warning),
+                               result.target.gpus.empty() ? "with no GPU named (--gpu names one)"
+                                                          : "for " + result.target.describe());
 }
 
 std::string summarize(const FetchResult& result, const Report& /*report*/) {

@@ -14,6 +14,7 @@ void audit_subject(const AuditSubject& subject, Report& report) {
   AuditResult result = {.target = {subject.target.gpus, subject.target.driver},
                         .grid = audit.grid,
                         .oldest_driver = audit.oldest_driver,
+                        .oldest_working_driver = audit.oldest_working_driver,
                         .architectures = subject.architectures,
                         .packages = versions_of(subject.packages)};
   result.packages.merge(versions_of(subject.target.installed));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include "archive/tar.hpp"
 #include "archive/zip_writer.hpp"
-#include "audit/linkage.hpp"
+#include "audit/package_set.hpp"
 #include "audit/summary.hpp"
 #include "base/mmdebstrap.hpp"
 #include "base/root_files.hpp"
@@ -27,7 +27,7 @@ bool stays_inside(const fs::path& path) {
 void audit_and_install(const fs::path& path) {
   const PackageFacts facts = scan_wheel(path, "demo", sandbox());
   summarize(facts);
-  check_linkage({facts}, {});
+  check_set({facts}, {}, ImportTrace());
 
   const Wheel wheel(path, "demo");
   for (const WheelFile& file : wheel.files()) {

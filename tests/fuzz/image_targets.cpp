@@ -6,7 +6,7 @@
 
 #include "archive/tar.hpp"
 #include "archive/unpack.hpp"
-#include "audit/linkage.hpp"
+#include "audit/package_set.hpp"
 #include "audit/summary.hpp"
 #include "base/base_facts.hpp"
 #include "formats/json.hpp"
@@ -84,7 +84,7 @@ void environment(const std::string& input) {
   for (const PackageFacts& package : installed.packages) {
     summarize(package);
   }
-  check_linkage(installed.packages, installed.system);
+  check_set(installed.packages, installed.system, ImportTrace());
   refuse_unless(!installed.packages.empty() && !installed.packages[0].libraries.empty());
 }
 

@@ -6,6 +6,7 @@
 
 #include "../testing.hpp"
 #include "audit/audit.hpp"
+#include "audit/package_set.hpp"
 
 // Builds the audit's inputs from short texts, and turns its results into short texts.
 
@@ -57,6 +58,18 @@ inline AuditTarget target_from(std::string_view gpus, std::string_view driver = 
     target.driver = driver;
   }
   return target;
+}
+
+/// With every library loaded.
+inline std::vector<Finding> findings_of_set(const std::vector<PackageFacts>& packages,
+                                            const System& system) {
+  ImportTrace trace;
+  for (const PackageFacts& package : packages) {
+    for (const LibraryFacts& library : package.libraries) {
+      trace.loaded[library.path] = "__init__.py";
+    }
+  }
+  return check_set(packages, system, trace).findings;
 }
 
 /// "error no-kernel, warning unknown". Empty for no finding.

@@ -1,4 +1,3 @@
-#include "audit/linkage.hpp"
 #include "builders.hpp"
 
 namespace stackpin {
@@ -24,9 +23,9 @@ TEST_CASE("Two packages may not install different files at one path", "[audit]")
     std::vector<PackageFacts> packages = {{.name = row.first}, {.name = row.second}};
     packages[0].files[row.path] = 1;
     packages[1].files[row.path] = 2;
-    check_findings(check_linkage(packages, {}), row.findings);
+    check_findings(findings_of_set(packages, {}), row.findings);
     packages[1].files[row.path] = 1;
-    check_findings(check_linkage(packages, {}), "");
+    check_findings(findings_of_set(packages, {}), "");
   }
 }
 
@@ -46,7 +45,7 @@ TEST_CASE("An extension for NumPy 1 does not load with NumPy 2", "[audit]") {
     CAPTURE(row.needs_numpy_1, row.numpy);
     const PackageFacts ext = {
         .name = "ext", .libraries = {{.path = "ext.so", .needs_numpy_1 = row.needs_numpy_1}}};
-    check_findings(check_linkage({ext, {.name = "numpy", .version = row.numpy}}, {}), row.findings);
+    check_findings(findings_of_set({ext, {.name = "numpy", .version = row.numpy}}, {}), row.findings);
   }
 }
 
@@ -82,7 +81,7 @@ TEST_CASE("What a package declares is compared with what is installed", "[audit]
     CAPTURE(row.requirement, row.is_compiled);
     packages[0].requirements = {row.requirement};
     packages[0].libraries.assign(row.is_compiled ? 1 : 0, {.path = "app.so"});
-    check_findings(check_linkage(packages, {}), row.findings);
+    check_findings(findings_of_set(packages, {}), row.findings);
   }
 }
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "audit/linkage.hpp"
 #include "builders.hpp"
 
 namespace stackpin {
@@ -28,7 +27,7 @@ PackageFacts package_with(const char* name, const std::vector<LibraryFacts>& lib
 
 }  // namespace
 
-TEST_CASE("A library that nothing provides is missing, unless it is a plug-in's", "[audit]") {
+TEST_CASE("A library that is loaded must find those that it needs", "[audit]") {
   struct Row {
     const char* path;
     const char* needs;
@@ -44,14 +43,7 @@ TEST_CASE("A library that nothing provides is missing, unless it is a plug-in's"
       {"app/_C.so", "libcusparseLt.so.0", "error missing-library", "add nvidia-cusparselt"},
       {"app/_C.so", "libc10.so", "error missing-library", "add torch"},
       {"app/_C.so", "libtensorflow_framework.so.2", "error missing-library", "add tensorflow"},
-      {"app/_C.so", "libGL.so.1", "warning missing-library", "libGL.so.1 (for app/_C.so)"},
-      {"app/tensorrt.so", "libnvinfer.so.10 libcufft.so.11", ""},
-      {"app/mpi.so", "libmpi.so.40", ""},
-      {"app/verbs.so", "libibverbs.so.1", ""},
-      {"cupy_backends/cuda/libs/cudnn.so", "libcudnn.so.8", ""},
-      // An essential library is no plug-in, whatever it needs.
-      {"torch/libtorch_cuda.so", "libmpi.so.40 libcudnn.so.9",
-       "error missing-library, warning missing-library"},
+      {"app/_C.so", "libGL.so.1", "error missing-library", "libGL.so.1 (for app/_C.so)"},
       // These open libraries at run time.
       {"app.libs/libcudnn-1a2b.so.8.9.7", "", "error missing-library", "libcudnn_ops_infer.so.8"},
       {"nvidia/libcudnn.so.9", "", "error missing-library", "libcudnn_graph.so.9"},
@@ -64,7 +56,32 @@ TEST_CASE("A library that nothing provides is missing, unless it is a plug-in's"
   for (const Row& row : rows) {
     CAPTURE(row.path, row.needs);
     const PackageFacts app = package_with("app", {shared_library(row.path, row.needs), bundled});
-    check_findings(check_linkage({app, cublas}, {}), row.findings, row.words);
+    check_findings(findings_of_set({app, cublas}, {}), row.findings, row.words);
+  }
+}
+
+TEST_CASE("A library that is not loaded costs only its own part", "[audit]") {
+  struct Row {
+    const char* path;
+    const char* needs;
+    const char* findings;
+  };
+  const Table<Row> rows = {
+      {"app/_C.so", "libcufft.so.11", "warning missing-library"},
+      {"app/_C.so", "libGL.so.1", "note missing-library"},
+      {"app/tensorrt.so", "libnvinfer.so.10 libcufft.so.11", ""},
+      {"app/mpi.so", "libmpi.so.40", ""},
+      {"app/verbs.so", "libibverbs.so.1", ""},
+      {"cupy_backends/cuda/libs/cudnn.so", "libcudnn.so.8", ""},
+      // An essential library is no plug-in, whatever it needs.
+      {"torch/libtorch_cuda.so", "libmpi.so.40 libcudnn.so.9",
+       "error missing-library, error missing-library"},
+  };
+  for (const Row& row : rows) {
+    CAPTURE(row.path, row.needs);
+    const PackageFacts app =
+        package_with("app", {shared_library(row.path, row.needs), shared_library("app/main.so")});
+    check_findings(check_set({app}, {}, ImportTrace()).findings, row.findings);
   }
 }
 
@@ -72,8 +89,10 @@ TEST_CASE("One build that links is enough, among those for several CUDA versions
   const PackageFacts app = package_with("app", {shared_library("k_cuda118.so", "libcublas.so.11"),
                                                 shared_library("k_cuda128.so", "libcublas.so.12")});
   const PackageFacts cublas = package_with("cublas", {shared_library("libcublas.so.12")});
-  check_findings(check_linkage({app, cublas}, {}), "");
-  check_findings(check_linkage({app}, {}), "error missing-library");
+  const LockAudit audit = check_set({app, cublas}, {}, ImportTrace());
+  check_findings(audit.findings, "");
+  CHECK(audit.uses.unused == std::set<std::string>{"k_cuda118.so"});
+  check_findings(check_set({app}, {}, ImportTrace()).findings, "error missing-library");
 }
 
 TEST_CASE("The system may provide a library, which is then not read", "[audit]") {
@@ -85,7 +104,7 @@ TEST_CASE("The system may provide a library, which is then not read", "[audit]")
   const Table<Row> rows = {
       {"libGL.so.1", {.sonames = {"libGL.so.1"}}, ""},
       {"libGL.so.1", {.debian = {{"libgl1", "1"}}}, ""},
-      {"libGL.so.2", {.debian = {{"libgl1", "1"}}}, "warning missing-library"},
+      {"libGL.so.2", {.debian = {{"libgl1", "1"}}}, "error missing-library"},
       {"libglib-2.0.so.0", {.debian = {{"libglib2.0-0t64", "1"}}}, ""},
       {"libcublas.so.12", {.sonames = {"libcublas.so.12"}}, "warning unknown"},
       {"libcublas.so.12", {System::Knowledge::none}, "warning missing-library"},
@@ -93,7 +112,7 @@ TEST_CASE("The system may provide a library, which is then not read", "[audit]")
   for (const Row& row : rows) {
     CAPTURE(row.needs);
     const PackageFacts app = package_with("app", {shared_library("app/_C.so", row.needs)});
-    check_findings(check_linkage({app}, row.system), row.findings);
+    check_findings(findings_of_set({app}, row.system), row.findings);
   }
 }
 
@@ -112,9 +131,9 @@ TEST_CASE("A library that is linked to another package must find its symbols", "
       // The driver and the C runtime have these.
       {"libc10.so", "cuInit nvmlInit_v2 dlopen", ""},
       // A library that was not read may have any symbol but torch's.
-      {"libc10.so libgomp.so.1", "GOMP_barrier", "warning missing-library"},
+      {"libc10.so libgomp.so.1", "GOMP_barrier", "error missing-library"},
       {"libc10.so libgomp.so.1", "GOMP_barrier _ZN3c101fEv",
-       "warning missing-library, error undefined-symbol", "needs c10::f(), not"},
+       "error missing-library, error undefined-symbol", "needs c10::f(), not"},
       {"libc.so.6", "g", ""},
   };
   const PackageFacts torch =
@@ -122,7 +141,7 @@ TEST_CASE("A library that is linked to another package must find its symbols", "
   for (const Row& row : rows) {
     CAPTURE(row.needs, row.imports);
     const auto ext = package_with("ext", {shared_library("ext.so", row.needs, "", row.imports)});
-    check_findings(check_linkage({ext, torch}, {}), row.findings, row.words);
+    check_findings(findings_of_set({ext, torch}, {}), row.findings, row.words);
   }
 }
 
@@ -138,15 +157,15 @@ TEST_CASE("A symbol version must be defined by the library that is loaded", "[au
   ElfLinkage& linkage = ext.libraries[0].linkage;
   linkage.needed_versions["libcore.so"] = {"V2"};
 
-  check_findings(check_linkage({ext, newer}, {}), "");
-  const std::vector<Finding> findings = check_linkage({ext, older}, {});
+  check_findings(findings_of_set({ext, newer}, {}), "");
+  const std::vector<Finding> findings = findings_of_set({ext, older}, {});
   check_findings(findings, "error undefined-symbol", "version V2 of libcore.so");
   CHECK(join(findings.at(0).remedies, " ") == "ext!=1 older!=1");
 
   linkage.search_path = {"$ORIGIN/../newer"};
-  check_findings(check_linkage({ext, older, newer}, {}), "");
+  check_findings(findings_of_set({ext, older, newer}, {}), "");
   linkage.search_path = {"$ORIGIN/../older"};
-  check_findings(check_linkage({ext, newer, older}, {}), "error undefined-symbol");
+  check_findings(findings_of_set({ext, newer, older}, {}), "error undefined-symbol");
 }
 
 }  // namespace stackpin

@@ -1,0 +1,111 @@
+#include "audit/loading.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "audit/rules.hpp"
+
+namespace stackpin {
+
+Strings needs_of(const LibraryFacts& library) {
+  Strings needs = library.linkage.needed;
+  for (const OpenedLibraries& rule : rules().opens) {
+    if (matches(rule.path, library.path)) {
+      needs.insert(needs.end(), rule.libraries.begin(), rule.libraries.end());
+    }
+  }
+  return needs;
+}
+
+bool has_kernels(const LibraryFacts& library) {
+  return !library.linked_code.empty() || !library.relocatable_code.empty();
+}
+
+Loading::Loading(const std::vector<PackageFacts>& packages, const Providers& providers,
+                 const ImportTrace& trace, const Builds& builds)
+    : m_providers(providers), m_builds(builds) {
+  for (const PackageFacts& package : packages) {
+    bool is_traced = false;
+    for (const LibraryFacts& library : package.libraries) {
+      const bool is_imported = trace.loaded.contains(library.path) ||
+                               trace.loaded.contains(fs::path(library.path).filename());
+      is_traced |= is_imported || trace.optional.contains(library.path);
+      if (is_imported || builds.chosen.contains(library.path) ||
+          rules().is_essential(library.path)) {
+        load({&package, &library});
+      }
+    }
+    if (!is_traced && trace.opening.contains(package.name)) {
+      load_what_all_need(package);
+    }
+    load_only_kernels(package, trace);
+  }
+}
+
+std::vector<Provider> Loading::closure_of(const Provider& start) const {
+  std::vector<Provider> found = {start};
+  std::set<const LibraryFacts*> seen = {start.library};
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    for (const std::string& name : needs_of(*found[i].library)) {
+      const Provider* provider = m_providers.find(name, found[i]);
+      if (provider != nullptr && seen.insert(provider->library).second) {
+        found.push_back(*provider);
+      }
+    }
+  }
+  return found;
+}
+
+std::vector<Provider> Loading::outermost(const PackageFacts& package) const {
+  std::set<std::string> needed;
+  for (const LibraryFacts& library : package.libraries) {
+    needed.insert(library.linkage.needed.begin(), library.linkage.needed.end());
+  }
+  std::vector<Provider> found;
+  for (const LibraryFacts& library : package.libraries) {
+    if (library.machine != 0 && !m_builds.unused.contains(library.path) &&
+        !needed.contains(library.linkage.soname) &&
+        !needed.contains(fs::path(library.path).filename())) {
+      found.push_back({&package, &library});
+    }
+  }
+  return found;
+}
+
+void Loading::load(const Provider& entry) {
+  if (!is_loaded(entry.library->path) && !m_builds.unused.contains(entry.library->path)) {
+    for (const Provider& each : closure_of(entry)) {
+      m_entries.try_emplace(each.library->path, entry.library->path);
+    }
+  }
+}
+
+/// It is not known which library the package opens, but whichever it is loads these.
+void Loading::load_what_all_need(const PackageFacts& package) {
+  const std::vector<Provider> entries = outermost(package);
+  std::map<const LibraryFacts*, std::size_t> users;
+  for (const Provider& entry : entries) {
+    for (const Provider& each : closure_of(entry)) {
+      if (++users[each.library] == entries.size()) {
+        load(each);
+      }
+    }
+  }
+}
+
+/// A package may survive the loss of its one library of kernels, but is then of no use.
+void Loading::load_only_kernels(const PackageFacts& package, const ImportTrace& trace) {
+  if (std::ranges::count_if(package.libraries, has_kernels) != 1) {
+    return;
+  }
+  for (const LibraryFacts& library : package.libraries) {
+    if (trace.optional.contains(library.path) &&
+        std::ranges::any_of(closure_of({&package, &library}), [&](const Provider& each) {
+          return each.package == &package && has_kernels(*each.library);
+        })) {
+      load({&package, &library});
+    }
+  }
+}
+
+}  // namespace stackpin

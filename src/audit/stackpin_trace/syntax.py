@@ -1,0 +1,91 @@
+"""Questions about code that its tree answers alone."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+# What each kind of exception is caught by, apart from its own name and Exception.
+BASES = {
+    "ModuleNotFoundError": {"ImportError"},
+    "PackageNotFoundError": {"ModuleNotFoundError", "ImportError"},
+}
+
+
+# Python 3.12's type parameters and aliases, which an older parser refuses and no import depends on.
+TYPE_PARAMETERS = re.compile(rb"\b((?:def|class|type) \w+)\[(?:[^][]|\[(?:[^][]|\[[^][]*\])*\])*\]")
+TYPE_ALIAS = re.compile(rb"^( *)type (?=\w+ =)", re.MULTILINE)
+
+
+def parse(text: bytes) -> ast.Module | None:
+    """With this machine's Python, which may be older than the one that the code is for."""
+    for is_retry in (False, True):
+        if is_retry:
+            text = TYPE_PARAMETERS.sub(lambda m: m[1] + b" \\\n" * m[0].count(b"\n"), text)
+            text = TYPE_ALIAS.sub(rb"\1", text)
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            return ast.parse(text)
+    return None
+
+
+@dataclass
+class Effects:
+    names: set[str] = field(default_factory=set)
+    """Those that it may bind. "*" stands for any."""
+    exits: set[type] = field(default_factory=set)
+    """The kinds of statement by which it may leave: Return, Raise, Break and Continue."""
+
+
+def effects_of(nodes: Iterable[ast.AST]) -> Effects:
+    effects = Effects()
+    ahead = list(nodes)
+    while ahead:
+        node = ahead.pop()
+        if isinstance(node, DEFINITIONS):
+            effects.names.add(node.name)
+        elif isinstance(node, ast.Name):
+            effects.names.add(node.id)
+        elif isinstance(node, ast.alias):
+            effects.names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, (ast.Return, ast.Raise, ast.Break, ast.Continue)):
+            effects.exits.add(type(node))
+        elif not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", 0), ast.Store):
+            is_member = isinstance(node, (ast.Attribute, ast.Subscript))
+            ahead.extend([] if is_member else ast.iter_child_nodes(node))
+    return effects
+
+
+def last_name(node: ast.AST | None) -> str:
+    """`c` for `a.b.c` and for `a.b.c()`."""
+    if isinstance(node, ast.Call):
+        return last_name(node.func)
+    return getattr(node, "attr", getattr(node, "id", ""))
+
+
+def catches(types: ast.expr | None, *kinds: str) -> bool:
+    """Whether `except types` takes one of these kinds of exception."""
+    if types is None:
+        return True
+    names = {last_name(each) for each in getattr(types, "elts", [types])}
+    wanted = {"Exception", "BaseException", *kinds}.union(*(BASES.get(k, ()) for k in kinds))
+    # A name such as _IMPORT_ERRORS is a tuple of who knows what.
+    return bool(names & wanted) or any(not n.endswith(("Error", "Exception")) for n in names)
+
+
+def swallows_a_failed_load(handler: ast.ExceptHandler) -> bool:
+    ends_in_raise = isinstance(handler.body[-1], ast.Raise)
+    has_other_way = bool(effects_of(handler.body).exits - {ast.Raise})
+    # One that looks at the error before it raises again excuses only a module that is absent.
+    is_choosy = any(
+        isinstance(statement, ast.If)
+        and ast.Raise in effects_of([statement]).exits
+        and any(last_name(node) == handler.name for node in ast.walk(statement.test))
+        for statement in handler.body
+    )
+    raises = is_choosy or (ends_in_raise and not has_other_way)
+    return catches(handler.type, "ImportError", "OSError") and not raises
