@@ -68,7 +68,7 @@ std::string run_tracer(std::string request, const Cache& cache) {
   const TemporaryFolder folder(cache.scratch());
   for (const auto& [path, content] : tracer_files()) {
     fs::create_directories((folder.path() / path).parent_path());
-    File::create(folder.path() / path).write(content);
+    File::open_to_append(folder.path() / path).write(content);
   }
   // -I and -S keep this machine's own packages and settings out of it.
   const ProcessResult result = run({.arguments = {"python3", "-I", "-S", "-B", "-Wignore",
