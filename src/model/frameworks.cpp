@@ -10,16 +10,18 @@ constexpr const char* frameworks_file = "src/model/data/frameworks.toml";
 
 const KnownKeys& framework_keys() {
   static const KnownKeys keys = {
-      {"", {"builds_for", "framework"}},
+      {"", {"builds_for", "vendor_libraries", "framework"}},
       {"builds_for", {"nvidia", "amd", "tpu"}},
       {"framework",
        {"name",          "packages",   "base_packages",    "native_packages",   "gpu_code_in",
         "cpu_only_hint", "builds_for", "accelerator_from", "plugins",           "cpu_builds",
         "libraries",     "symbols",    "essential_files",  "optional_files",    "opens",
-        "abi_packages",  "covers",     "environment",      "check_environment", "checks"}},
+        "abi_packages",  "covers",     "environment",      "check_environment", "checks",
+        "usual_on_cpu",  "also_checks"}},
       {"opens", {"path", "libraries"}},
       {"environment", {"cpu", "nvidia", "amd", "tpu"}},
-      {"checks", {"name", "function", "packages", "needs", "environment", "computes"}}};
+      {"checks",
+       {"name", "function", "packages", "needs", "environment", "computes", "needs_gpu"}}};
   return keys;
 }
 
@@ -32,6 +34,7 @@ class FrameworkReader {
     FrameworkTable table;
     m_toml.check_keys(m_toml.root(), "");
     add_builds(m_toml.root(), table);
+    table.vendor_libraries = list_at(m_toml.root(), "vendor_libraries");
     for (const toml::table* entry : tables_at(m_toml.root(), "framework")) {
       table.frameworks.push_back(read_framework(*entry));
       add_builds(*entry, table);
@@ -56,7 +59,7 @@ class FrameworkReader {
     return *table;
   }
 
-  /// This and the three that follow give an empty value for a key that is absent.
+  /// This and the four that follow give an empty value for a key that is absent.
   [[nodiscard]] const toml::table& table_at(const toml::table& table, std::string_view key) const {
     static const toml::table absent;
     const toml::node* node = table.get(key);
@@ -78,6 +81,11 @@ class FrameworkReader {
   [[nodiscard]] Strings list_at(const toml::table& table, std::string_view key) const {
     const toml::node* node = table.get(key);
     return node != nullptr ? m_toml.words(*node) : Strings();
+  }
+
+  [[nodiscard]] bool flag_at(const toml::table& table, std::string_view key) const {
+    const toml::node* node = table.get(key);
+    return node != nullptr && m_toml.flag(*node);
   }
 
   [[nodiscard]] Framework::Variables variables_at(const toml::table& table,
@@ -106,7 +114,8 @@ class FrameworkReader {
         .packages = check.contains("packages") ? list_at(check, "packages") : framework.packages,
         .needs = list_at(check, "needs"),
         .environment = variables_at(check, "environment"),
-        .computes = !check.contains("computes") || m_toml.flag(required(check, "computes"))};
+        .computes = !check.contains("computes") || flag_at(check, "computes"),
+        .needs_gpu = flag_at(check, "needs_gpu")};
   }
 
   [[nodiscard]] Framework read_framework(const toml::table& entry) const {
@@ -117,12 +126,14 @@ class FrameworkReader {
                            .gpu_code_in = list_at(entry, "gpu_code_in"),
                            .accelerator_from = list_at(entry, "accelerator_from"),
                            .cpu_builds = list_at(entry, "cpu_builds"),
+                           .usual_on_cpu = flag_at(entry, "usual_on_cpu"),
                            .libraries = list_at(entry, "libraries"),
                            .symbols = list_at(entry, "symbols"),
                            .essential_files = list_at(entry, "essential_files"),
                            .optional_files = list_at(entry, "optional_files"),
                            .abi_packages = list_at(entry, "abi_packages"),
                            .covers = list_at(entry, "covers"),
+                           .also_checks = list_at(entry, "also_checks"),
                            .check_environment = variables_at(entry, "check_environment")};
     if (!framework.native_packages.empty()) {
       framework.cpu_only_hint = m_toml.text_of(required(entry, "cpu_only_hint"));

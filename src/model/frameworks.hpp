@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
@@ -26,6 +27,7 @@ struct Framework {
     Strings needs;
     Variables environment;
     bool computes = true;
+    bool needs_gpu = false;
   };
 
   std::string name;
@@ -38,6 +40,7 @@ struct Framework {
   Strings accelerator_from;
   std::map<std::string, Strings> plugins;
   Strings cpu_builds;
+  bool usual_on_cpu = false;
 
   Strings libraries;
   Strings symbols;
@@ -47,15 +50,22 @@ struct Framework {
   Strings abi_packages;
 
   Strings covers;
+  Strings also_checks;
   std::map<std::string, Variables> environment;
   Variables check_environment;
   std::vector<SmokeCheck> checks;
+
+  /// It has checks, and none of them can run on a CPU.
+  [[nodiscard]] bool needs_gpu() const {
+    return !checks.empty() && std::ranges::all_of(checks, &SmokeCheck::needs_gpu);
+  }
 };
 
 struct FrameworkTable {
   std::vector<Framework> frameworks;
   /// The file's own `builds_for` and those of all its frameworks, by the accelerator's name.
   std::map<std::string, Strings> builds_for;
+  Strings vendor_libraries;
 };
 
 /// Throws an Error, with the line, for an unknown key or a value of the wrong type.
@@ -66,6 +76,11 @@ const FrameworkTable& framework_table();
 
 inline const std::vector<Framework>& frameworks() {
   return framework_table().frameworks;
+}
+
+/// `name` must be in the table.
+inline const Framework& framework_named(std::string_view name) {
+  return *std::ranges::find(frameworks(), name, &Framework::name);
 }
 
 }  // namespace stackpin

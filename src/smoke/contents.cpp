@@ -1,6 +1,7 @@
 #include "smoke/contents.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "model/frameworks.hpp"
 #include "util/glob.hpp"
@@ -107,13 +108,28 @@ Strings untested_frameworks(const Contents& contents) {
   return packages;
 }
 
+Strings untested_packages(const Contents& contents) {
+  std::set<std::string> packages = contents.with_gpu_code;
+  for (const auto& tested : tested_frameworks(contents)) {
+    const Framework& framework = framework_named(tested.first);
+    std::erase_if(packages, [&](const std::string& name) {
+      return matches_any(framework.packages, name) || matches_any(framework.gpu_code_in, name) ||
+             matches_any(framework.also_checks, name);
+    });
+  }
+  std::ranges::copy(untested_frameworks(contents), std::inserter(packages, packages.end()));
+  return {packages.begin(), packages.end()};
+}
+
 Strings cpu_companions(const Contents& contents, Accelerator accelerator) {
   Strings companions;
   bool any_can_use_it = false;
   for (const auto& [framework, package] : tested_frameworks(contents)) {
-    const std::set<Accelerator> accelerators =
-        built_for(contents, *std::ranges::find(frameworks(), framework, &Framework::name));
+    const std::set<Accelerator> accelerators = built_for(contents, framework_named(framework));
     any_can_use_it |= accelerators.contains(accelerator);
+    if (framework_named(framework).needs_gpu()) {
+      continue;
+    }
     // On a TPU host, PyPI's build of PyTorch is the one that loads data.
     if (accelerators.empty() ||
         (accelerator == Accelerator::tpu && !accelerators.contains(accelerator))) {

@@ -19,6 +19,8 @@ struct Contents {
   /// Of the engine's host, which may not be this one.
   std::set<Accelerator> host;
   bool has_probe = false;
+  /// The packages whose files show GPU code.
+  std::set<std::string> with_gpu_code;
 };
 
 /// What `auto` means: the lock's target decides or, lacking a lock, whether a GPU build is there.
@@ -35,6 +37,9 @@ std::map<std::string, std::string> tested_frameworks(const Contents& contents);
 
 /// The packages of the installed GPU frameworks that have no smoke tests.
 Strings untested_frameworks(const Contents& contents);
+
+/// Those, and every other package with GPU code that no check is for.
+Strings untested_packages(const Contents& contents);
 
 /// The frameworks that are CPU builds beside one built for `accelerator`, as is common to load data
 /// or read checkpoints. With none built for it, this is empty: each must then try, and fail.

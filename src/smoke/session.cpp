@@ -110,7 +110,8 @@ std::optional<Accelerator> parse_accelerator(const Json& name) {
 Contents parse_contents(const Subject& subject, const Json& answer) {
   Contents contents = {.packages = answer.at("packages").get<PackageVersions>(),
                        .torch_accelerator = parse_accelerator(answer.at("torch_accelerator")),
-                       .has_probe = answer.at("has_probe")};
+                       .has_probe = answer.at("has_probe"),
+                       .with_gpu_code = answer.at("with_gpu_code").get<std::set<std::string>>()};
   for (const Json& name : answer.at("host")) {
     if (const auto accelerator = parse_accelerator(name)) {
       contents.host.insert(*accelerator);
@@ -163,7 +164,8 @@ Json describe(const Framework& framework) {
                       {"packages", check.packages},
                       {"needs", check.needs},
                       {"environment", check.environment},
-                      {"computes", check.computes}});
+                      {"computes", check.computes},
+                      {"needs_gpu", check.needs_gpu}});
   }
   return {{"name", framework.name},
           {"environment", framework.environment},
@@ -283,6 +285,7 @@ std::vector<Attempt> run_checks(Subject& subject, const Contents& contents,
     Attempt& attempt = plan->at(reported++);
     attempt.check = parse_check(message);
     message.at("outside_wheels").get_to(attempt.outside_wheels);
+    attempt.remedy = text_or_empty(message, "remedy");
     say(fmt::format("  [{}/{}] {}", reported, plan->size(), attempt.check.name));
   };
   // The Python side limits each check. This limit is for when that side itself hangs.

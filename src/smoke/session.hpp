@@ -37,6 +37,8 @@ struct Attempt {
   std::string framework;
   /// Its libraries that came from no wheel, each with the package that also supplies it, if any.
   std::map<std::string, std::string> outside_wheels;
+  /// How to supply what a skipped check lacked, if the user can.
+  std::string remedy;
 };
 
 struct ProbeResult {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/frameworks.hpp"
 #include "python/python_version.hpp"
 #include "python/requirement.hpp"
 #include "util/console.hpp"
@@ -78,6 +79,13 @@ void note_cpu_frameworks(const Contents& contents, const SmokeOptions& options,
         "cpu-only", Severity::warning, package,
         fmt::format("{} has no code for this accelerator, so its checks run on the CPU", package),
         "install a build that has, or waive cpu-only in the stack file"};
+    if (framework_named(framework).usual_on_cpu) {
+      finding.severity = Severity::note;
+      finding.message = fmt::format(
+          "no installed package lets {} use this accelerator, so its checks run on the CPU",
+          package);
+      finding.hint = framework_named(framework).cpu_only_hint;
+    }
     if ((contents.lock && waives(contents.lock->stack, finding)) ||
         (options.stack && waives(*options.stack, finding))) {
       finding.severity = Severity::note;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/frameworks.hpp"
+#include "util/glob.hpp"
 
 namespace stackpin {
 namespace {
@@ -54,17 +55,50 @@ void note_libraries(const std::vector<Attempt>& attempts, bool on_accelerator,
   }
 }
 
-/// The packages of the frameworks of which no check gave a result.
-Strings unproven_frameworks(const std::vector<Attempt>& attempts, const Contents& contents) {
-  Strings packages;
-  for (const auto& entry : tested_frameworks(contents)) {
-    if (std::ranges::none_of(attempts, [&](const Attempt& attempt) {
-          return attempt.framework == entry.first && attempt.check.status != CheckStatus::skip;
-        })) {
-      packages.push_back(entry.second);
+/// Names each framework of which no check gave a result, and each check that lacked a tool.
+void note_skipped(const std::vector<Attempt>& attempts, const Contents& contents,
+                  const RunSettings& settings, std::vector<Finding>& findings) {
+  for (const auto& [framework, package] : tested_frameworks(contents)) {
+    bool gave_result = false;
+    for (const Attempt& attempt : attempts) {
+      if (attempt.framework != framework) {
+        continue;
+      }
+      gave_result |= attempt.check.status != CheckStatus::skip;
+      if (!attempt.remedy.empty()) {
+        findings.push_back(
+            {"not-proven", Severity::note, package,
+             fmt::format("{} cannot work here: {}", attempt.check.name, attempt.check.detail),
+             attempt.remedy});
+      }
+    }
+    if (!gave_result) {
+      const bool is_expected =
+          !settings.only.empty() || (framework_named(framework).needs_gpu() &&
+                                     std::string_view(device_for("", settings)) != "gpu");
+      findings.push_back({"not-proven", is_expected ? Severity::note : Severity::warning, package,
+                          fmt::format("{} is installed, but no check ran its kernels", package)});
     }
   }
-  return packages;
+}
+
+void note_untested(const Contents& contents, std::vector<Finding>& findings) {
+  Strings libraries;
+  for (const std::string& package : untested_packages(contents)) {
+    if (matches_any(framework_table().vendor_libraries, package)) {
+      libraries.push_back(package);
+    } else {
+      findings.push_back({"not-proven", Severity::note, package,
+                          fmt::format("stackpin has no check of the kernels of {}", package),
+                          "add a [[test]] command of your own to the stack file"});
+    }
+  }
+  if (!libraries.empty()) {
+    findings.push_back(
+        {"not-proven", Severity::note, "",
+         "these libraries are tested only as far as a framework's check calls them: " +
+             join(libraries, ", ")});
+  }
 }
 
 /// "imports, JAX and PyTorch".
@@ -84,13 +118,11 @@ void require_proof(const std::vector<Attempt>& attempts, const Contents& content
   const auto passed_there = [&](const Check& check) {
     return check.status == CheckStatus::pass && check.device.starts_with(device);
   };
-  const Strings unproven = unproven_frameworks(attempts, contents);
-  const Strings untested = settings.accelerator ? untested_frameworks(contents) : Strings();
 
   bool is_proven = has_status(result.checks, CheckStatus::pass);
   if (settings.accelerator) {
     // The probe proves the hardware, which is enough only where there is no framework to prove.
-    is_proven = tested_frameworks(contents).empty() && untested.empty()
+    is_proven = tested_frameworks(contents).empty() && untested_frameworks(contents).empty()
                     ? std::ranges::any_of(result.checks, passed_there)
                     : std::ranges::any_of(attempts, passed_there, &Attempt::check);
   }
@@ -102,16 +134,6 @@ void require_proof(const std::vector<Attempt>& attempts, const Contents& content
                            uppercase(device))
              : "no check could run, so nothing is proven",
          "the smoke tests cover " + describe_coverage()});
-  }
-  for (const std::string& package : unproven) {
-    result.findings.push_back(
-        {"not-proven", settings.only.empty() ? Severity::warning : Severity::note, package,
-         fmt::format("{} is installed, but no check ran its kernels", package)});
-  }
-  for (const std::string& package : untested) {
-    result.findings.push_back({"not-proven", Severity::note, package,
-                               fmt::format("stackpin has no check of the kernels of {}", package),
-                               "add a [[test]] command of your own to the stack file"});
   }
 }
 
@@ -127,6 +149,8 @@ void judge(std::vector<Attempt> attempts, const Contents& contents, const RunSet
   }
   note_libraries(attempts, settings.accelerator.has_value(), result.findings);
   require_proof(attempts, contents, settings, result);
+  note_skipped(attempts, contents, settings, result.findings);
+  note_untested(contents, result.findings);
 }
 
 }  // namespace stackpin

@@ -91,11 +91,12 @@ def test_a_new_frameworks_builds_and_name_are_known(stackpin, tmp_path, add_abac
 
     empty, gpu_build = Environment(tmp_path / "empty"), Environment(tmp_path / "gpu")
     gpu_build.add("abacus-cuda12")
-    assert hints(empty, 1)["nothing-ran"].endswith("imports, JAX, Flax, Orbax, PyTorch and FBGEMM")
+    assert "cover imports, JAX, Flax, Orbax, PyTorch, " in hints(empty, 1)["nothing-ran"]
+    assert "Abacus" not in hints(empty, 1)["nothing-ran"]
     assert "--device gpu" not in hints(gpu_build, 0)["gpu-not-validated"]
 
     add_abacus()
-    assert hints(empty, 1)["nothing-ran"].endswith("PyTorch, FBGEMM and Abacus")
+    assert hints(empty, 1)["nothing-ran"].endswith(" and Abacus")
     assert "--device gpu" in hints(gpu_build, 0)["gpu-not-validated"]
 
 

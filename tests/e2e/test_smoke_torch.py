@@ -12,37 +12,6 @@ TORCH_CHECKS = {
     for name in ("matmul", "convolution", "attention", "backward", "collectives", "triton")
 }
 
-CORRUPTION = """
-if family:
-    import torch
-    from torch.nn import functional
-if check == "matmul":
-    skew(torch, "matmul")
-elif check == "convolution":
-    skew(functional, "conv2d")
-elif check == "attention":
-    skew(functional, "scaled_dot_product_attention")
-elif check == "backward":
-    skew(functional, "mse_loss")
-elif check == "collectives":
-    all_reduce = torch.distributed.all_reduce
-
-    def all_reduce_with_one_wrong_value(tensor):
-        all_reduce(tensor)
-        tensor[-1] += torch.distributed.get_rank()
-
-    torch.distributed.all_reduce = all_reduce_with_one_wrong_value
-elif check == "kernel":
-    import numpy
-    skew(numpy, "sum")
-elif check == "operators":
-    torch.ops.load_library = lambda path: None
-    sys.modules["fbgemm_gpu.docs"] = sys.modules["fbgemm_gpu.sparse_ops"] = type(sys)("empty")
-elif check == "embedding":
-    from fbgemm_gpu import split_table_batched_embeddings_ops_training as tables
-    skew(tables.SplitTableBatchedEmbeddingBagsCodegen, "forward")
-"""
-
 # The operators have no CPU form, so this gives them one, under their real schemas.
 GROUPED_STAND_INS = """
 import torch
@@ -121,13 +90,15 @@ def test_every_check_with_a_cpu_form_passes(real, image):
     on_cpu = {check["name"] for check in report["checks"] if check["device"] == "cpu"}
     assert on_cpu == {*TORCH_CHECKS, "fbgemm.embedding"}
     assert set(details(report, "pass")) == {*on_cpu, "imports", "fbgemm.operators"}
-    assert set(details(report, "skip").values()) == {"only fbgemm-gpu-genai has this operator"}
+    skipped = details(report, "skip")
+    assert skipped.pop("torch.compile") == "there is no C++ compiler"
+    assert set(skipped.values()) == {"only fbgemm-gpu-genai has this operator"}
     (matmul,) = [check for check in report["checks"] if check["name"] == "torch.matmul"]
     assert any("/nvidia/" in path and "libcublas.so" in path for path in matmul["libraries"])
 
 
 def test_every_check_fails_when_its_result_is_wrong(real, image, new_tag):
-    broken = sabotage.in_image(image, CORRUPTION, new_tag())
+    broken = sabotage.in_image(image, sabotage.TORCH, new_tag())
     failures = details(real.json("test", broken, status=1), "fail")
     print(failures)
     assert failures.pop("torch.collectives") == "all_reduce gave wrong values on rank 1"

@@ -67,7 +67,7 @@ TEST_CASE("imports and the user's commands prove no GPU") {
 
 TEST_CASE("the probe alone is enough only where no framework is installed") {
   CHECK(complaints({}, on_gpu(), {{"numpy", "2"}}, true).empty());
-  CHECK(complaints({}, on_gpu(), {{"cupy-cuda12x", "1"}}, true) == Strings{"nothing-ran"});
+  CHECK(complaints({}, on_gpu(), {{"tensorrt", "1"}}, true) == Strings{"nothing-ran"});
   CHECK(complaints({jax_on("", CheckStatus::skip)}, on_gpu(), {{"jax", "1"}}, true) ==
         Strings{"nothing-ran", "not-proven"});
   CHECK(complaints({jax_on("cpu")}, on_gpu(), {{"jax", "1"}}, true).size() == 1);

@@ -19,6 +19,7 @@ class Check:
     needs: list[str]
     environment: dict[str, str]
     computes: bool
+    needs_gpu: bool
 
 
 @dataclass(frozen=True)

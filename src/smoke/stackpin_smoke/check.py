@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field
 
 
@@ -18,8 +19,25 @@ class CheckError(Exception):
     """A wrong result. Its message says all, so no traceback is shown."""
 
 
+class LoggedError(CheckError):
+    """The framework only logged the cause, so the end of its log is shown too."""
+
+
 class CannotApplyError(Exception):
     """Skips the check: this build or this hardware has no such operation."""
+
+
+class NotProvenError(CannotApplyError):
+    """Skips the check for something that the user can mend, and says so in a finding."""
+
+    def __init__(self, reason: str, hint: str) -> None:
+        super().__init__(reason)
+        self.hint = hint
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    """(2, 11) for 2.11.0+cu130."""
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def hardware() -> str:

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from stackpin_smoke import host, inventory, plan, probe, protocol
+from stackpin_smoke import gpu_code, host, inventory, plan, probe, protocol
 from stackpin_smoke.libraries import WheelLibraries
 
 
@@ -17,6 +17,7 @@ def inspect(lock_path: str, probe_path: str) -> None:
     protocol.send(
         {
             "packages": {name: package.version for name, package in packages.items()},
+            "with_gpu_code": [name for name in packages if gpu_code.is_in(packages[name])],
             "torch_accelerator": inventory.torch_accelerator(),
             "host": host.accelerators(),
             "prefix": sys.prefix,

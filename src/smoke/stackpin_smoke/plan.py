@@ -73,12 +73,16 @@ def run_check(
         **settings.environment(framework),
         **check.environment,
     }
+    if check.needs_gpu and environment["STACKPIN_HARDWARE"] not in ("nvidia", "amd"):
+        return {"status": "skip", "detail": "this runs only on a GPU"}
     ending = isolation.run_module("worker", [check.function], environment, settings.time_limit)
     if ending.status != 0 or not ending.messages:
         return {"status": "fail", "detail": ending.describe(), "libraries": ending.libraries}
     result = ending.messages[-1]
     if (driver := result.pop("needs_driver", None)) and settings.driver_withheld:
         return {"status": "skip", "detail": f"this build needs a GPU's driver ({driver})"}
+    if result.pop("see_log", False):
+        result["detail"] = "\n".join([result["detail"], *isolation.last_lines(ending.stderr, 5)])
     return {**result, "libraries": ending.libraries.union(result["libraries"])}
 
 

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import torch
 from torch.nn import functional
 
 from stackpin_smoke.check import CannotApplyError, CheckError, Outcome, hardware
-from stackpin_smoke.torch_support import Comparison, device, product, sample
-
-
-def leaf(values: Any, where: Any, dtype: Any = torch.float32) -> Any:
-    return values.detach().to(dtype).to(where).clone().requires_grad_()
+from stackpin_smoke.torch_support import Comparison, causal_attention, device, leaf, product, sample
 
 
 def matmul_types(where: Any) -> list[Any]:
@@ -69,12 +64,6 @@ def convolution() -> Outcome:
     comparison.add("the gradient of its input", x.grad, images.grad)
     comparison.add("the gradient of its weights", w.grad, kernels.grad)
     return comparison.outcome(library)
-
-
-def causal_attention(query: Any, key: Any, value: Any) -> Any:
-    scores = product(query, key.transpose(-2, -1)) / math.sqrt(query.shape[-1])
-    weights = scores.exp().tril()
-    return product(weights / weights.sum(-1, keepdim=True), value)
 
 
 def attention() -> Outcome:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -34,10 +35,20 @@ def sample(*shape: int, dtype: Any = torch.float32) -> Any:
     return torch.randn(shape, generator=_generator).to(dtype).double()
 
 
+def leaf(values: Any, where: Any, dtype: Any = torch.float32) -> Any:
+    return values.detach().to(dtype).to(where).clone().requires_grad_()
+
+
 def product(a: Any, b: Any) -> Any:
     """a @ b from elementwise operations, so that it shares no code with what it judges."""
     rows = [(row.unsqueeze(-1) * b).sum(-2) for row in a.unbind(-2)]
     return torch.stack(rows, -2)
+
+
+def causal_attention(query: Any, key: Any, value: Any) -> Any:
+    scores = product(query, key.transpose(-2, -1)) / math.sqrt(query.shape[-1])
+    weights = scores.exp().tril()
+    return product(weights / weights.sum(-1, keepdim=True), value)
 
 
 def kind_of(tensor: Any) -> tuple[str, str]:

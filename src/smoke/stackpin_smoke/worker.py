@@ -8,7 +8,7 @@ import sys
 from dataclasses import asdict
 
 from stackpin_smoke import errors, libraries, protocol
-from stackpin_smoke.check import CannotApplyError, CheckError, Outcome
+from stackpin_smoke.check import CannotApplyError, CheckError, LoggedError, NotProvenError, Outcome
 
 
 def run(function: str) -> protocol.Message:
@@ -16,7 +16,9 @@ def run(function: str) -> protocol.Message:
     try:
         outcome: Outcome = getattr(importlib.import_module(f"stackpin_smoke.{module}"), name)()
     except CheckError as error:
-        return {"status": "fail", "detail": str(error)}
+        return {"status": "fail", "detail": str(error), "see_log": isinstance(error, LoggedError)}
+    except NotProvenError as reason:
+        return {"status": "skip", "detail": str(reason), "remedy": reason.hint}
     except CannotApplyError as reason:
         return {"status": "skip", "detail": str(reason)}
     except Exception as error:
