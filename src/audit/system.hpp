@@ -5,17 +5,9 @@
 #include <string>
 
 #include "model/lock.hpp"
+#include "model/tools.hpp"
 
 namespace stackpin {
-
-/// What a system may supply besides libraries, as Finding::system_needs names it.
-namespace tools {
-inline constexpr const char* c_compiler = "gcc";
-inline constexpr const char* cxx_compiler = "g++";
-inline constexpr const char* python_headers = "Python.h";
-inline constexpr const char* nvcc = "nvcc";
-inline constexpr const char* ptxas = "ptxas";
-}  // namespace tools
 
 enum class Presence : std::uint8_t { present, absent, unknown };
 
@@ -27,6 +19,14 @@ struct System {
     whole,
   };
 
+  /// How the user adds to it.
+  enum class Installer : std::uint8_t {
+    apt,         ///< An image, an environment or a requirements file.
+    stack_file,  ///< `system`.
+    lock,        ///< `system`, or `lock` by itself.
+    other_base,  ///< A stack whose base has no apt.
+  };
+
   Knowledge knowledge = Knowledge::whole;
   std::set<std::string> sonames;
   /// Those of `tools` that it has.
@@ -35,14 +35,25 @@ struct System {
   PackageVersions debian;
   /// Python also finds modules in folders that were not read.
   bool has_other_modules = false;
+  /// Sonames and tools that it may have, although they were not seen.
+  std::set<std::string> unsure;
+  /// `debian` has packages of the user's choice, whose names may not show all their libraries.
+  bool has_unlisted_libraries = false;
+  Installer installer = Installer::apt;
+  /// The Debian package with its Python's headers. Empty where that Python is not Debian's.
+  std::string headers_package = "python3-dev";
 
   static System of(const Lock& lock);
 
   /// `need` is a soname, or one of `tools`.
   [[nodiscard]] Presence find(const std::string& need) const;
 
-  /// What the user can do so that the system has these.
-  [[nodiscard]] std::string hint_for(const Strings& needs) const;
+  /// The Debian packages that would supply it, if they exist. None for any part of CUDA or of a
+  /// framework, since Debian's versions of those do not go with the wheels.
+  [[nodiscard]] Strings debian_packages_for(const std::string& need) const;
+
+  /// What the user can do so that the system has these. `cuda` is the set's, where it is known.
+  [[nodiscard]] std::string hint_for(const Strings& needs, const Version& cuda = {}) const;
 };
 
 }  // namespace stackpin

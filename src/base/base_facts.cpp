@@ -11,6 +11,7 @@
 #include "formats/json.hpp"
 #include "model/frameworks.hpp"
 #include "model/paths.hpp"
+#include "model/tools.hpp"
 #include "util/console.hpp"
 #include "util/glob.hpp"
 #include "util/sha256.hpp"
@@ -54,7 +55,7 @@ Keep what_to_keep(const std::string& path) {
   }
   const bool is_marker = path.ends_with("/asyncio/__init__.py") ||
                          path.ends_with("/pip/__init__.py") || name == "pyvenv.cfg" ||
-                         framework_at(path);
+                         framework_at(path) || may_be_tool(path);
   return is_marker || is_library_name(name) || name.starts_with("python3") ? Keep::name
                                                                            : Keep::none;
 }
@@ -69,6 +70,7 @@ class BaseReader {
     m_content.facts.has_environment = m_files.find(paths::venv + "/pyvenv.cfg") != nullptr;
     find_libraries();
     find_python(python);
+    find_tools(python);
     read_settings();
     m_content.facts.folders = m_files.folders();
     for (const auto& [path, node] : m_files.nodes()) {
@@ -187,6 +189,16 @@ class BaseReader {
     return std::nullopt;
   }
 
+  void find_tools(const Version& series) {
+    const ToolFinder finder = {[&](const std::string& path) { return m_files.file_at(path); },
+                               [&](const std::string& name) { return variable_of(m_base, name); }};
+    std::set<std::string>& found = m_content.facts.tools.emplace(finder.compilers());
+    if (const fs::path python = m_content.facts.python;
+        !python.empty() && finder.has_python_headers(python.parent_path(), series)) {
+      found.insert(tools::python_headers);
+    }
+  }
+
   void find_pip(const std::string& prefix, const std::string& name) {
     for (const std::string& pip : {fmt::format("{}/lib/{}/site-packages/pip", prefix, name),
                                    fmt::format("{}/local/lib/{}/dist-packages/pip", prefix, name),
@@ -251,7 +263,7 @@ std::vector<Finding> hidden_by_the_image(const BaseFacts& base) {
 
 BaseContent inspect_base(const Base& base, const Version& python, const Cache& cache) {
   const std::string id = digest_of(base.config);
-  std::string inputs = fmt::format("base facts 2\n{} {}", id, python.str());
+  std::string inputs = fmt::format("base facts 3\n{} {}", id, python.str());
   // Every record of this version was searched for these, so only others go into the key.
   const std::set<std::string> always_sought = {"jax", "tensorflow", "torch"};
   for (const std::string& package : framework_packages()) {

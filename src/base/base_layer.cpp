@@ -51,18 +51,20 @@ Layer repack(const fs::path& tar, const Stack& stack, const Cache& cache) {
   return layer;
 }
 
-Layer bootstrap(const Lock& lock, const Cache& cache) {
-  say(fmt::format("bootstrapping {} ({}); later builds reuse it", lock.stack.base,
-                  count_of(lock.system.size(), "Debian package")));
+Layer bootstrap(const Stack& stack, std::size_t packages, const Cache& cache) {
+  say(fmt::format("bootstrapping {} ({}); later builds reuse it", stack.base,
+                  count_of(packages, "Debian package")));
   const PendingFile tar(cache.scratch());
-  run_bootstrap(lock.stack, [&](std::string_view piece) { tar.file().write(piece); });
-  return repack(tar.path(), lock.stack, cache);
+  run_bootstrap(stack, [&](std::string_view piece) { tar.file().write(piece); });
+  return repack(tar.path(), stack, cache);
 }
 
 }  // namespace
 
 Layer bootstrap_base_layer(const Lock& lock, bool must_match, const Cache& cache) {
-  const std::string as_locked = base_layer_key(lock.stack, lock.system);
+  Stack stack = lock.stack;
+  stack.system = lock.wanted_system();
+  const std::string as_locked = base_layer_key(stack, lock.system);
   // What a mirror gave in place of the locked versions. Another mirror may still have them.
   const std::string as_served = as_locked + "\nserved by " + chosen_debian_mirror();
   const auto recall = [&] {
@@ -77,8 +79,8 @@ Layer bootstrap_base_layer(const Lock& lock, bool must_match, const Cache& cache
   const File held = File::claim(turn);
   std::optional<Layer> layer = recall();
   if (!layer) {
-    layer = bootstrap(lock, cache);
-    remember_layer(cache, base_layer_key(lock.stack, layer->packages), *layer);
+    layer = bootstrap(stack, lock.system.size(), cache);
+    remember_layer(cache, base_layer_key(stack, layer->packages), *layer);
     if (layer->packages != lock.system) {
       remember_layer(cache, as_served, *layer);
     }

@@ -82,13 +82,18 @@ std::string chosen_debian_mirror() {
   return get_env("STACKPIN_DEBIAN_MIRROR").value_or("");
 }
 
-PackageVersions simulate_bootstrap(const Stack& stack) {
+PackageVersions simulate_bootstrap(const Stack& stack, const Strings& if_offered) {
+  Stack request = stack;
+  for (const std::string& name : if_offered) {
+    // To apt, a pattern that matches nothing is no error.
+    request.system.push_back(fmt::format("?exact-name({})?not(?virtual)", name));
+  }
   // Nothing is run in a simulation, so another platform needs no emulator, and a user no rights.
   Strings options = {"--simulate", "--skip=check/qemu"};
   if (geteuid() != 0) {
     options.emplace_back("--mode=chrootless");
   }
-  const ProcessResult result = run(mmdebstrap_command(stack, options, "/dev/null"));
+  const ProcessResult result = run(mmdebstrap_command(request, options, "/dev/null"));
   const std::string log = result.out + result.err;
   PackageVersions packages;
   for (const std::string& line : split_lines(log)) {

@@ -7,8 +7,9 @@
 
 namespace stackpin {
 
-/// The Debian packages that bootstrapping the stack's base would install today.
-PackageVersions simulate_bootstrap(const Stack& stack);
+/// The Debian packages that bootstrapping the stack's base would install today, with those of
+/// `if_offered` that the suite has.
+PackageVersions simulate_bootstrap(const Stack& stack, const Strings& if_offered = {});
 
 /// Bootstraps the stack's base, and passes the tar stream to `sink`.
 void run_bootstrap(const Stack& stack, const ByteSink& sink);

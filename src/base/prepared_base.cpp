@@ -6,6 +6,7 @@
 #include "base/base_image.hpp"
 #include "base/base_layer.hpp"
 #include "base/system_layer.hpp"
+#include "model/inheritance.hpp"
 
 namespace stackpin {
 namespace {
@@ -15,11 +16,29 @@ Base open(const Lock& lock, const std::string& engine, const Cache& cache) {
                    cache);
 }
 
+/// Of what was added to a bootstrapped base, the packages that one in its place needs and can get.
+Strings additions_for(const BaseContent& other, const SystemAdditions& added) {
+  const std::set<std::string> programs = other.facts.tools.value_or(std::set<std::string>());
+  const auto is_lacking = [&](const std::string& need) {
+    return !other.facts.libraries.contains(need) && !programs.contains(need);
+  };
+  Strings packages;
+  for (const auto& [package, wheels] : added.packages) {
+    if (other.debian.contains("apt") && std::ranges::any_of(wheels, [&](const auto& wheel) {
+          return std::ranges::any_of(wheel.second, is_lacking);
+        })) {
+      packages.push_back(package);
+    }
+  }
+  return packages;
+}
+
 Base open_and_read(Lock& lock, bool asks_the_mirror, const std::string& engine,
                    const Cache& cache) {
-  const Stack& stack = lock.stack;
+  Stack stack = lock.stack;
   Base base = open(lock, engine, cache);
   BaseContent content = inspect_base(base, stack.python, cache);
+  add_sorted(stack.system, additions_for(content, lock.added_system));
   if (!std::ranges::all_of(
           stack.system, [&](const std::string& name) { return content.debian.contains(name); })) {
     base.layers.push_back(system_layer(base, stack, {}, asks_the_mirror, engine, cache));

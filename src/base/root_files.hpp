@@ -45,6 +45,11 @@ class RootFiles {
   /// The file that `path` leads to, or null.
   [[nodiscard]] const Node* find(const std::string& path) const;
 
+  /// As resolve(), but empty where `path` leads to no file.
+  [[nodiscard]] std::string file_at(const std::string& path) const {
+    return find(path) != nullptr ? resolve(path) : "";
+  }
+
  private:
   Nodes m_nodes;
   Folders m_folders;

@@ -167,7 +167,7 @@ void require_mixable(const Lock& good, const Lock& bad) {
 
 bool is_more_than_wheels(const Lock& lock) {
   const Stack& stack = lock.stack;
-  return !stack.system.empty() || !stack.conda.empty() || !stack.copies.empty() ||
+  return !lock.wanted_system().empty() || !stack.conda.empty() || !stack.copies.empty() ||
          !stack.image.env.empty() || stack.fabric || stack.mpi;
 }
 

@@ -44,6 +44,7 @@ bool differ_beyond_wheels(const Lock& one, const Lock& other) {
 
 void take_all_but_wheels(Lock& lock, const Lock& from) {
   all_but_wheels(lock) = all_but_wheels(from);
+  lock.added_system = from.added_system;
 }
 
 IntermediateLocks::IntermediateLocks(Lock good, Lock bad, const Cache& cache,

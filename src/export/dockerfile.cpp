@@ -96,8 +96,8 @@ RUN set -eu; \
                      fmt::arg("glibc", lock.glibc.str()), fmt::arg("prefix", paths::conda));
 }
 
-std::string system_step(const Stack& stack) {
-  if (stack.system.empty()) {
+std::string system_step(const Strings& packages) {
+  if (packages.empty()) {
     return "";
   }
   return fmt::format(R"(# A base that has these already needs no network.
@@ -109,7 +109,7 @@ RUN set -eu; \
       rm -rf /var/lib/apt/lists/*; \
     fi
 )",
-                     join(stack.system, " "));
+                     join(packages, " "));
 }
 
 std::string environment_step(const Lock& lock) {
@@ -217,7 +217,7 @@ std::string dockerfile(const Lock& lock) {
       fmt::arg("conda_stage", conda_stage(lock)),
       fmt::arg("conda_copy",
                lock.conda.empty() ? "" : fmt::format("COPY --from=conda {0} {0}\n", paths::conda)),
-      fmt::arg("system", system_step(stack)), fmt::arg("lock_copy", lock_copy),
+      fmt::arg("system", system_step(lock.wanted_system())), fmt::arg("lock_copy", lock_copy),
       fmt::arg("lock_path", lock_path_in_image), fmt::arg("environment", environment_step(lock)),
       fmt::arg("settings", settings_steps(lock)));
 }

@@ -163,22 +163,26 @@ OrderedJson base_to_json(const BaseFacts& base) {
   const auto text_of = [](const std::optional<Version>& version) {
     return version ? version->str() : "";
   };
-  return {{"id", base.id},
-          {"digest", base.digest},
-          {"python", base.python},
-          {"python_version", text_of(base.python_version)},
-          {"pip", base.pip},
-          {"glibc", base.glibc.str()},
-          {"glibcxx", text_of(base.glibcxx)},
-          {"has_environment", base.has_environment},
-          {"needs_system_layer", base.needs_system_layer},
-          {"user", base.user},
-          {"has_entrypoint", base.has_entrypoint},
-          {"cuda_requirement", base.cuda_requirement},
-          {"driver_capabilities", base.driver_capabilities},
-          {"frameworks", base.frameworks},
-          {"libraries", base.libraries},
-          {"folders", folders_to_json(base.folders)}};
+  OrderedJson json = {{"id", base.id},
+                      {"digest", base.digest},
+                      {"python", base.python},
+                      {"python_version", text_of(base.python_version)},
+                      {"pip", base.pip},
+                      {"glibc", base.glibc.str()},
+                      {"glibcxx", text_of(base.glibcxx)},
+                      {"has_environment", base.has_environment},
+                      {"needs_system_layer", base.needs_system_layer},
+                      {"user", base.user},
+                      {"has_entrypoint", base.has_entrypoint},
+                      {"cuda_requirement", base.cuda_requirement},
+                      {"driver_capabilities", base.driver_capabilities},
+                      {"frameworks", base.frameworks},
+                      {"libraries", base.libraries},
+                      {"folders", folders_to_json(base.folders)}};
+  if (base.tools) {
+    json["tools"] = *base.tools;
+  }
+  return json;
 }
 
 BaseFacts base_from_json(const OrderedJson& json) {
@@ -198,6 +202,9 @@ BaseFacts base_from_json(const OrderedJson& json) {
                     .driver_capabilities = parse_one_line(text_at(json, "driver_capabilities")),
                     .frameworks = value_at<PackageVersions>(json, "frameworks"),
                     .folders = folders_from_json(json.at("folders"))};
+  if (json.contains("tools")) {
+    base.tools = value_at<std::set<std::string>>(json, "tools");
+  }
   require_valid(is_digest(base.id) && (base.digest.empty() || is_digest(base.digest)),
                 "a digest of the base is malformed");
   require_valid(is_word("/" + base.python + base.pip, "/._-+"), "a path in the base is malformed");

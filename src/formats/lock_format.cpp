@@ -66,6 +66,16 @@ Json plugin_to_json(const FabricPlugin& plugin) {
           {"libfabric_has_cuda", plugin.libfabric_has_cuda}};
 }
 
+SystemAdditions additions_from_json(const Json& json) {
+  SystemAdditions added = {value_at<SystemAdditions::Reasons>(json, "packages"),
+                           value_at<std::set<std::string>>(json, "brought")};
+  // They go into command lines and Dockerfiles.
+  for (const auto& [name, reasons] : added.packages) {
+    static_cast<void>(parse_system_package(name));
+  }
+  return added;
+}
+
 LockedPackage package_from_json(const Json& json) {
   const std::string name = text_at(json, "name");
   require_valid(json.at("size").is_number_unsigned(),
@@ -103,6 +113,11 @@ Lock pins_from_json(const Json& json, Stack stack) {
                .system = value_at<PackageVersions>(json, "system")};
   if (json.contains("base")) {
     lock.base = base_from_json(json["base"]);
+  }
+  if (json.contains("added_system")) {
+    require_valid(lock.stack.bootstrap_suite().has_value(),
+                  "it adds Debian packages to a base that is not bootstrapped");
+    lock.added_system = additions_from_json(json["added_system"]);
   }
   std::ranges::transform(json.value("conda", Json::array()), std::back_inserter(lock.conda),
                          conda_from_json);
@@ -153,6 +168,9 @@ Json pins_to_json(const Lock& lock) {
     json["base"] = base_to_json(*lock.base);
   }
   json["system"] = lock.system;
+  if (const SystemAdditions& added = lock.added_system; !added.packages.empty()) {
+    json["added_system"] = {{"packages", added.packages}, {"brought", added.brought}};
+  }
   for (const CondaPackage& package : lock.conda) {
     json["conda"].push_back({{"name", package.name},
                              {"version", package.version},

@@ -19,11 +19,12 @@ namespace {
 const KnownKeys& known_keys() {
   static const auto keys = [] {
     KnownKeys by_table = {
-        {"", {"name",     "python",       "base",          "packages",      "system",    "conda",
-              "bytecode", "platform",     "glibc",         "target",        "libraries", "indexes",
-              "image",    "copy",         "waive",         "test",          "schema",    "tag",
-              "mode",     "fabric",       "fabric_plugin", "mpi",           "matrix",    "extends",
-              "override", "requirements", "constraints",   "nightly_index", "test_env"}},
+        {"", {"name",          "python",      "base",          "packages", "system",
+              "conda",         "bytecode",    "platform",      "glibc",    "target",
+              "libraries",     "indexes",     "image",         "copy",     "waive",
+              "test",          "schema",      "tag",           "mode",     "fabric",
+              "fabric_plugin", "mpi",         "matrix",        "extends",  "override",
+              "requirements",  "constraints", "nightly_index", "test_env", "auto_system"}},
         {"image", {"env", "workdir", "user", "entrypoint", "cmd", "labels"}},
         {"copy", {"from", "to", "owner"}},
         {"test", {"name", "command"}},
@@ -145,6 +146,7 @@ class StackReader : TomlReader {
       stack.more_platforms = parent->more_platforms;
       stack.bytecode = parent->bytecode;
       stack.mpi = parent->mpi;
+      stack.auto_system = parent->auto_system;
       refuse_change("base", true);
       refuse_change("platform", true);
       refuse_change("python", root().contains("python") &&
@@ -206,6 +208,9 @@ class StackReader : TomlReader {
   void read_settings(Stack& stack) const {
     if (const toml::node* node = root().get("system")) {
       stack.system = list(*node, parse_system_package);
+    }
+    if (const toml::node* node = root().get("auto_system")) {
+      stack.auto_system = flag(*node);
     }
     if (const toml::node* node = root().get("conda")) {
       stack.conda = list(*node, parse_conda_spec);

@@ -103,6 +103,9 @@ Json stack_to_json(const Stack& stack) {
     json["constraints"] = stack.constraints;
   }
   json["system"] = stack.system;
+  if (!stack.auto_system) {
+    json["auto_system"] = false;
+  }
   if (!stack.conda.empty()) {
     json["conda"] = stack.conda;
   }
@@ -167,6 +170,7 @@ Stack stack_from_json(const Json& json) {
   std::ranges::transform(value_at<Strings>(json, "system"), std::back_inserter(stack.system),
                          parse_system_package);
   std::ranges::sort(stack.system);
+  stack.auto_system = value_or(json, "auto_system", true);
   if (json.contains("target")) {
     stack.target = target_from_json(json["target"]);
   }

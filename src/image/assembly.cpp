@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "audit/debian_names.hpp"
 #include "base/base_facts.hpp"
 #include "image/base_fit.hpp"
 #include "image/pipeline.hpp"
@@ -95,6 +96,10 @@ class ImageAssembler {
       m_installed.stack.base = *m_options.base;
       m_installed.base.reset();
       m_installed.system.clear();
+      m_installed.added_system = {};
+      for (const auto& [package, reasons] : m_lock.added_system.packages) {
+        m_installed.added_system.packages[portable_debian_name(package)] = reasons;
+      }
     } else if (is_unpinned()) {
       const std::string message = "the lock does not pin the base " + m_lock.stack.base;
       const char* hint = "run `stackpin lock` where its registry can be reached";

@@ -33,7 +33,10 @@ Keep interest_of_audit(const std::string& path) {
   if (is_in_site ? is_audited_binary(path) : is_library_name(path)) {
     return Keep::library;
   }
-  return is_package_record(path) || path == lock_path_in_image ? Keep::content : Keep::none;
+  if (is_package_record(path) || path == lock_path_in_image || path.ends_with("/pyvenv.cfg")) {
+    return Keep::content;
+  }
+  return may_be_tool(path) ? Keep::name : Keep::none;
 }
 
 void note_system_library(const std::string& path, const Node& node, Installed& installed) {
@@ -56,7 +59,7 @@ std::size_t count_gpu_libraries(const SiteFiles& site) {
 
 }  // namespace
 
-Installed scan_image(const std::vector<fs::path>& layers, const Cache& cache) {
+Installed scan_image(const std::vector<fs::path>& layers, const Base& image, const Cache& cache) {
   say("scanning " + count_of(layers.size(), "layer"));
   const RootFiles files(layers, interest_of_audit, cache);
   Installed installed;
@@ -90,6 +93,10 @@ Installed scan_image(const std::vector<fs::path>& layers, const Cache& cache) {
   installed.packages = group_by_package(main_site->second);
   installed.python =
       installed.lock ? installed.lock->stack.python : python_of_site(main_site->first);
+  const Node* settings = files.find(prefix_of_site(main_site->first) / "pyvenv.cfg");
+  find_tools({[&](const std::string& path) { return files.file_at(path); },
+              [&](const std::string& name) { return variable_of(image, name); }},
+             main_site->first, settings != nullptr ? settings->content : "", installed);
   // Our own images hide the base's packages.
   installed.system.has_other_modules =
       sites.size() > 1 && (!installed.lock || installed.lock->parent_environment() != nullptr);

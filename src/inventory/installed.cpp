@@ -63,10 +63,16 @@ System libraries_of_this_machine(const fs::path& prefix) {
   return system;
 }
 
-bool is_isolated_environment(const fs::path& prefix) {
-  const fs::path settings = prefix / "pyvenv.cfg";
-  return fs::is_regular_file(settings) &&
-         !contains(read_file(settings), "include-system-site-packages = true");
+ToolFinder tools_of_this_machine(const fs::path& prefix) {
+  return {[](const std::string& path) {
+            std::error_code absent;
+            return fs::is_regular_file(path, absent) ? fs::canonical(path, absent).string() : "";
+          },
+          [prefix](const std::string& name) {
+            // Activating the environment puts its own programs first.
+            return (name == "PATH" ? (prefix / "bin").string() + ":" : "") +
+                   get_env(name).value_or("");
+          }};
 }
 
 }  // namespace
@@ -81,6 +87,36 @@ Version python_of_site(const std::string& folder) {
   return at == std::string::npos
              ? Version()
              : Version::parse_prefix(folder.substr(at + mark.size())).value_or(Version());
+}
+
+fs::path prefix_of_site(const fs::path& site) {
+  return (site / "../../..").lexically_normal();
+}
+
+void find_tools(const ToolFinder& finder, const std::string& site, const std::string& settings,
+                Installed& installed) {
+  System& system = installed.system;
+  system.programs = finder.compilers();
+  if (installed.python.size() == 0) {
+    system.unsure.insert(tools::python_headers);
+    return;
+  }
+  // Only Debian's Python reads dist-packages, and pip installs for it under /usr/local.
+  std::string bin = contains(site, "/dist-packages") ? "/usr/bin" : prefix_of_site(site) / "bin";
+  for (const std::string& line : split_lines(settings)) {
+    if (const Strings parts = split(line, '='); parts.size() == 2 && trim(parts[0]) == "home") {
+      bin = trim(parts[1]);
+    }
+  }
+  const std::string name = "python" + installed.python.minor_series().str();
+  const std::string program = finder.file_at(fs::path(bin) / name);
+  system.headers_package = program.starts_with("/usr/bin/") ? fmt::format("lib{}-dev", name) : "";
+  if (finder.has_python_headers(bin, installed.python)) {
+    system.programs.insert(tools::python_headers);
+  } else if (program.empty()) {
+    // Its Python is elsewhere, as for packages that were installed with --user.
+    system.unsure.insert(tools::python_headers);
+  }
 }
 
 std::vector<PackageFacts> group_by_package(const SiteFiles& files) {
@@ -144,17 +180,22 @@ Installed scan_environment(const fs::path& folder) {
   parallel_for(libraries.size(), available_processors(), [&](std::size_t i) {
     files.libraries.at(libraries[i]) = scan_library_file(site / libraries[i], libraries[i]);
   });
-  const fs::path prefix = site / "../../..";
+  const fs::path prefix = fs::weakly_canonical(site / "../../..");
   const Version glibc = Version::parse_prefix(gnu_get_libc_version()).value_or(Version());
   // A conda environment has a newer libstdc++ of its own.
   const bool has_own_runtime = fs::exists(prefix / "lib/libstdc++.so.6");
-  System system = libraries_of_this_machine(prefix);
-  system.has_other_modules = !is_isolated_environment(prefix);
-  return {.packages = group_by_package(files),
-          .system = std::move(system),
-          .python = python_of_site(fs::absolute(site)),
-          .glibc = glibc,
-          .glibcxx = has_own_runtime ? std::nullopt : std::optional(rules().glibcxx_with(glibc))};
+  const std::string settings =
+      fs::is_regular_file(prefix / "pyvenv.cfg") ? read_file(prefix / "pyvenv.cfg") : "";
+  Installed installed = {
+      .packages = group_by_package(files),
+      .system = libraries_of_this_machine(prefix),
+      .python = python_of_site(fs::absolute(site)),
+      .glibc = glibc,
+      .glibcxx = has_own_runtime ? std::nullopt : std::optional(rules().glibcxx_with(glibc))};
+  installed.system.has_other_modules =
+      settings.empty() || contains(settings, "include-system-site-packages = true");
+  find_tools(tools_of_this_machine(prefix), fs::absolute(site), settings, installed);
+  return installed;
 }
 
 }  // namespace stackpin

@@ -39,6 +39,14 @@ bool is_package_record(std::string_view path);
 /// The Python of a folder such as lib/python3.12/site-packages. Empty if it does not show.
 Version python_of_site(const std::string& folder);
 
+/// Tells the system which tools it has. `settings` is the pyvenv.cfg of the environment that holds
+/// the folder `site`, if it has one.
+void find_tools(const ToolFinder& finder, const std::string& site, const std::string& settings,
+                Installed& installed);
+
+/// The prefix that holds a folder such as lib/python3.12/site-packages.
+fs::path prefix_of_site(const fs::path& site);
+
 /// Gives each file to the packages whose RECORD lists it. Sources that none lists go to a package
 /// with no name.
 std::vector<PackageFacts> group_by_package(const SiteFiles& files);

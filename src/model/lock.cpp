@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+
+#include "model/inheritance.hpp"
 #include "util/sha256.hpp"
 
 namespace stackpin {
@@ -24,6 +26,20 @@ bool Lock::has_facts() const {
 
 bool Lock::has_current_facts() const {
   return has_facts() && audit && audit->version == facts_version;
+}
+
+PackageVersions Lock::bare_system() const {
+  PackageVersions bare = system;
+  std::erase_if(bare, [&](const auto& pin) { return added_system.brought.contains(pin.first); });
+  return bare;
+}
+
+Strings Lock::wanted_system() const {
+  Strings names = stack.system;
+  for (const auto& [name, reasons] : added_system.packages) {
+    add_sorted(names, {name});
+  }
+  return names;
 }
 
 std::optional<Version> Lock::glibc_of_base() const {

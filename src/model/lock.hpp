@@ -86,6 +86,8 @@ struct BaseFacts {
   Version glibc;
   std::optional<Version> glibcxx;
   std::set<std::string> libraries;
+  /// Those of `tools` that it has. None in a lock from before they were looked for.
+  std::optional<std::set<std::string>> tools;
   /// It has an /opt/venv of its own, which the image hides.
   bool has_environment = false;
   /// It lacks some of the stack's `system` packages. The rest here holds with those installed.
@@ -102,6 +104,18 @@ struct BaseFacts {
   Folders folders;
 
   bool operator==(const BaseFacts&) const = default;
+};
+
+/// The Debian packages that `lock` added to a bootstrapped base, because the wheels need them.
+struct SystemAdditions {
+  /// Sonames and tools, by the Debian package that has them and then by the wheel that needs them.
+  using Reasons = std::map<std::string, std::map<std::string, std::set<std::string>>>;
+
+  Reasons packages;
+  /// All that the base would lack without those, so that they can go again with no mirror.
+  std::set<std::string> brought;
+
+  bool operator==(const SystemAdditions&) const = default;
 };
 
 struct CondaPackage {
@@ -172,6 +186,7 @@ struct Lock {
   std::optional<BaseFacts> base;
   /// Every Debian package of the base.
   PackageVersions system;
+  SystemAdditions added_system;
   /// Sorted by name.
   std::vector<CondaPackage> conda;
   /// None for a stack with no fabric, and for an audit that leaves the archive unread.
@@ -180,6 +195,12 @@ struct Lock {
   std::vector<LockedPackage> packages;
   std::optional<Parent> parent;
   std::optional<LockAudit> audit;
+
+  /// `system`, less what the additions brought.
+  [[nodiscard]] PackageVersions bare_system() const;
+
+  /// The Debian packages to ask for: the stack's own, and those that were added.
+  [[nodiscard]] Strings wanted_system() const;
 
   /// None for a base that has not been read.
   [[nodiscard]] std::optional<Version> glibc_of_base() const;

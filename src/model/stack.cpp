@@ -284,6 +284,7 @@ Strings describe_changes(const Stack& before, const Stack& now) {
   compare("fabric", [](const Stack& s) {
     return s.fabric ? s.fabric->kind + " with " + s.fabric->plugin : "unset";
   });
+  compare("auto_system", [](const Stack& s) { return s.auto_system; });
   compare("mpi", [](const Stack& s) { return s.mpi; });
   compare("platform", describe_platforms);
   compare("glibc", [](const Stack& s) { return s.glibc ? s.glibc->str() : "unset"; });

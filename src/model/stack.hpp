@@ -68,6 +68,8 @@ struct Stack {
   Strings constraints;
   /// Debian packages.
   Strings system;
+  /// Whether `lock` adds to a bootstrapped base the Debian packages that the wheels need.
+  bool auto_system = true;
   /// Specifications of conda-forge's packages.
   Strings conda;
   /// None for a CPU stack.

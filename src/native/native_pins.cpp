@@ -32,7 +32,7 @@ void pin_bootstrap(Lock& lock, const Lock& kept) {
   if (has_same_base(kept.stack, stack) && kept.stack.system == stack.system &&
       kept.stack.uses_debian_python() == stack.uses_debian_python() &&
       kept.system.contains("libc6")) {
-    lock.system = kept.system;
+    lock.system = kept.bare_system();
   } else {
     say("listing the packages of " + stack.base);
     lock.system = simulate_bootstrap(stack);

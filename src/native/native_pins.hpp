@@ -18,7 +18,8 @@ struct NativeOptions {
 };
 
 /// Pins all that is not a wheel: the base, its Debian packages, conda-forge's, and the fabric's
-/// plug-in. Gives a lock with no wheels. What `to_keep` has of them stays where it still fits.
+/// plug-in. Gives a lock with no wheels, and nothing added for them. What `to_keep` has of these
+/// pins stays where it still fits.
 ///
 /// A base whose registry gives no answer is left unpinned, and a finding says so, unless
 /// `previous` pinned it: a pin is never lost for want of a network.

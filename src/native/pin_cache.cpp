@@ -41,6 +41,11 @@ std::optional<Lock> recall(const std::string& key, NativePinCache::Time since, c
   }
 }
 
+void keep_answer(const std::string& key, const Lock& lock, const Cache& cache) {
+  cache.write_record(key, fmt::format("{}\n{}", milliseconds_of(std::chrono::system_clock::now()),
+                                      format_lock_file(lock)));
+}
+
 }  // namespace
 
 NativePinCache::NativePinCache(const Stack& stack, const Lock& kept, std::optional<Time> since,
@@ -65,10 +70,24 @@ NativePinCache::NativePinCache(const Stack& stack, const Lock& kept, std::option
 
 void NativePinCache::remember(const Lock& lock) const {
   for (const std::string& key : m_missing) {
-    m_context.cache().write_record(
-        key, fmt::format("{}\n{}", milliseconds_of(std::chrono::system_clock::now()),
-                         format_lock_file(lock)));
+    keep_answer(key, lock, m_context.cache());
   }
+}
+
+PackageVersions list_bootstrap(const Stack& stack, const Strings& if_offered,
+                               std::optional<NativePinCache::Time> since, const Context& context) {
+  if (!since) {
+    return simulate_bootstrap(stack, if_offered);
+  }
+  const std::string key = debian_key(stack) + "\nand " + join(if_offered, " ");
+  if (const auto known = recall(key, *since, context.cache())) {
+    return known->system;
+  }
+  const Lock answer = {.stack = {.name = stack.name, .python = stack.python, .base = stack.base},
+                       .glibc = {2, 17},
+                       .system = simulate_bootstrap(stack, if_offered)};
+  keep_answer(key, answer, context.cache());
+  return answer.system;
 }
 
 }  // namespace stackpin

@@ -44,6 +44,7 @@ Lock pins_to_keep(Lock previous, const LockOptions& options) {
   }
   if (options.upgrade_system) {
     previous.system.clear();
+    previous.added_system = {};
     previous.base.reset();
   }
   return options.upgrade ? Lock() : previous;
@@ -76,13 +77,15 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
                          .as_of = as_of,
                          .cache = options.resolutions},
                         options.builds_sources, context);
+  SystemMender mender(lock, kept, inheritance.parent(), options.reuse_pins_since, context);
   if (options.no_audit) {
-    lock.packages = candidates.resolve({}, {});
+    std::vector<LockedPackage> wheels = candidates.resolve({}, {});
+    lock = mender.repeat(before);
+    lock.packages = std::move(wheels);
   } else {
-    WheelSet wheels = choose_for_target(lock, before, candidates, context);
-    lock.packages = std::move(wheels.packages);
-    lock.audit = std::move(wheels.audit);
+    lock = choose_for_target(lock, before, candidates, mender, context);
   }
+  std::ranges::copy(describe_additions(lock), std::back_inserter(context.findings));
   inheritance.record(lock, context.findings);
   std::ranges::for_each(candidates.warnings(), warn);
   std::ranges::for_each(unused_build_indexes(lock), warn);

@@ -30,6 +30,9 @@ class Inheritance {
   /// Call this once `lock` has its base.
   void hold(Lock& lock, const Context& context);
 
+  /// None unless the parent is a stack.
+  [[nodiscard]] const std::optional<Lock>& parent() const { return m_parent; }
+
   [[nodiscard]] const HeldPins& held() const { return m_held; }
 
   /// Call this once `lock` has its wheels.

@@ -25,10 +25,13 @@ using Remedies = std::set<std::string>;
 
 class Search {
  public:
-  Search(const Lock& lock, const Lock& previous, Candidates& candidates, const Context& context)
+  Search(const Lock& lock, const Lock& previous, Candidates& candidates, SystemMender& mender,
+         const Context& context)
       : m_lock(lock),
+        m_wheels(lock),
         m_previous(previous),
         m_candidates(candidates),
+        m_mender(mender),
         m_findings(context.findings),
         m_target(AuditTarget::of(lock)),
         m_scanner{context.cache(), context.timings,
@@ -46,7 +49,7 @@ class Search {
     }
   }
 
-  WheelSet run() {
+  Lock run() {
     const std::vector<Finding> impossible = audit_packages({}, {}, m_target).errors();
     if (!impossible.empty()) {
       m_newest_errors = impossible;
@@ -144,8 +147,8 @@ class Search {
       }
     }
     if (m_previous.has_current_facts() && m_wheels.packages == m_previous.packages &&
-        m_lock.system == m_previous.system && m_lock.base == m_previous.base) {
-      m_wheels.audit = m_previous.audit;
+        m_mender.agrees_with(m_previous)) {
+      take_system_and_audit(m_previous);
       if (audit().errors().empty()) {
         return {};
       }
@@ -160,9 +163,17 @@ class Search {
     if (auto errors = audit().errors(); !errors.empty()) {
       return errors;
     }
-    m_wheels.audit = check_set_over(m_candidates.held().installed,
-                                    m_scanner.scan(m_wheels.packages), m_lock, m_scanner.cache);
+    const std::vector<PackageFacts> facts = m_scanner.scan(m_wheels.packages);
+    take_system_and_audit(m_mender.mend([&](const Lock& lock) {
+      return check_set_over(m_candidates.held().installed, facts, lock, m_scanner.cache);
+    }));
     return audit().errors();
+  }
+
+  void take_system_and_audit(const Lock& from) {
+    m_wheels.system = from.system;
+    m_wheels.added_system = from.added_system;
+    m_wheels.audit = from.audit;
   }
 
   void scan_unknown_wheels(bool only_asked_for) {
@@ -240,9 +251,10 @@ class Search {
 
   const Lock& m_lock;
   /// The set that is being tried.
-  WheelSet m_wheels;
+  Lock m_wheels;
   const Lock& m_previous;
   Candidates& m_candidates;
+  SystemMender& m_mender;
   std::vector<Finding>& m_findings;
   AuditTarget m_target;
   Scanner m_scanner;
@@ -258,9 +270,9 @@ class Search {
 
 }  // namespace
 
-WheelSet choose_for_target(const Lock& lock, const Lock& previous, Candidates& candidates,
-                           const Context& context) {
-  return Search(lock, previous, candidates, context).run();
+Lock choose_for_target(const Lock& lock, const Lock& previous, Candidates& candidates,
+                       SystemMender& mender, const Context& context) {
+  return Search(lock, previous, candidates, mender, context).run();
 }
 
 }  // namespace stackpin

@@ -93,16 +93,17 @@ Lock builder_lock(const Lock& lock, const Stack& stack, const PackageVersions& p
       fmt::format("builder 1\n{} {} {} {}", lock.base ? lock.base->id : stack.base,
                   stack.platform.name, stack.python.str(), join(stack.system, " "));
   Lock before = lock;
-  if (const auto record = cache.read_record(inputs + format_versions(lock.system))) {
+  if (const auto record = cache.read_record(inputs + format_versions(lock.bare_system()))) {
     const Lock earlier = parse_lock_file(*record, "the cache's lock of a builder");
     before.base = earlier.base;
     before.system = earlier.system;
+    before.added_system = {};
     before.stack.system = stack.system;
   }
   before.stack.target.reset();
   Lock builder = pin_native_dependencies(stack, before, before, {}, context);
   builder.packages = resolve_tools(builder, preferred, context);
-  cache.write_record(inputs + format_versions(lock.system), format_lock_file(builder));
+  cache.write_record(inputs + format_versions(lock.bare_system()), format_lock_file(builder));
   return builder;
 }
 

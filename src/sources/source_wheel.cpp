@@ -26,7 +26,7 @@ std::string inputs_of(const Lock& lock, const std::string& name, const Source& s
       "built wheel 3\n{} {} {} {}\n{} {} {}\n{}\n{}{}", name, source.pin,
       source.kind == Source::Kind::git ? source.revision() : "", source.option("subdirectory"),
       stack.python.str(), stack.platform.name, lock.base ? lock.base->id : stack.base,
-      join(stack.indexes, " "), join(stack.system, " "), format_versions(lock.system));
+      join(stack.indexes, " "), join(stack.system, " "), format_versions(lock.bare_system()));
   for (const CondaPackage& package : lock.conda) {
     inputs += "\n" + package.sha256;
   }

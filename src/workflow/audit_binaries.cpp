@@ -125,7 +125,7 @@ class BinaryReader {
     if (m_options.platform) {
       require_platform(image.base(), *m_options.platform);
     }
-    return from_installed(scan_image(image.layers(), cache));
+    return from_installed(scan_image(image.layers(), image.base(), cache));
   }
 
   [[nodiscard]] AuditSubject from_registry(const ImageReference& name, const Cache& cache) const {
@@ -137,7 +137,7 @@ class BinaryReader {
     std::vector<fs::path> files;
     std::ranges::transform(image.layers, std::back_inserter(files),
                            [&](const Layer& layer) { return cache.blob(layer.digest); });
-    return from_installed(scan_image(files, cache));
+    return from_installed(scan_image(files, image, cache));
   }
 
   /// The engine's image of that name, as `docker run` would take it, or else the registry's.

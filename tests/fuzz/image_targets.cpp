@@ -80,7 +80,8 @@ void base(const std::string& input) {
 
 void environment(const std::string& input) {
   static const Cache cache(sandbox() / "cache");
-  const Installed installed = scan_image({put("layer.tar", tar_of(entries_in(input)))}, cache);
+  const Installed installed =
+      scan_image({put("layer.tar", tar_of(entries_in(input)))}, Base(), cache);
   for (const PackageFacts& package : installed.packages) {
     summarize(package);
   }
