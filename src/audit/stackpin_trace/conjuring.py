@@ -45,9 +45,7 @@ class Conjuring:
         elif not parent.file:
             if self.site.has_other_modules:
                 return True
-        elif not (parent.is_package and parent.is_parsed) or MOVES_ITS_MODULES.search(
-            self.site.text(parent.file)
-        ):
+        elif not parent.is_parsed or MOVES_ITS_MODULES.search(self.site.text(parent.file)):
             return True
         family = parent.name.partition(".")[0].encode() if parent else b""
         quoted = re.compile(rb"""['"][\w.{}%%]*\b%b\b[\w.]*['"]""" % re.escape(name.encode()))

@@ -211,6 +211,8 @@ class Evaluator:
         if name == "importlib.import_module" and first.startswith(".") and arguments[1:]:
             first = self.joined([arguments[1], first]) if first[1:2] != "." else UNKNOWN
         if name in ("importlib.import_module", "__import__") and isinstance(first, str):
-            module = self.importer.import_module(first, place) if first[:1].isalpha() else UNKNOWN
+            module = (
+                self.importer.import_module(first, place) if first[:1].isidentifier() else UNKNOWN
+            )
             return module if module is not UNKNOWN and name != "__import__" else self.doubt()
         return self.doubt()

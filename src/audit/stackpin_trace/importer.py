@@ -48,7 +48,8 @@ class Importer:
             not parent and standard.has_module(name, self.site.python)
         ):
             return Standard(name)
-        if parent is UNKNOWN:
+        # A module that is no package makes its own submodules, as torch._C does.
+        if parent is UNKNOWN or (parent and not parent.is_package):
             return UNKNOWN
         if not (module := self.modules.get(name) or self.load(name)):
             if (

@@ -122,7 +122,7 @@ class Tracer:
     def check_generated_code(self, name: str) -> None:
         """A package may hold a copy for each runtime, so one that is accepted is enough."""
         sources = [path for path in self.site.files_of(name) if path.endswith(".py")]
-        generated = [p for p in sources if p.endswith("_pb2.py") and not NOT_FOR_USERS.search(p)]
+        generated = [p for p in sources if "_pb2" in p and not NOT_FOR_USERS.search(p)]
         refusals = [protobuf.refusal(self.site, path) for path in generated]
         is_told = any(failure["owner"] == name for failure in self.failures.values())
         if refusals and all(refusals) and refusals[0] and not is_told:

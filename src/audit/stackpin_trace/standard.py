@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
 from importlib.machinery import PathFinder
 from typing import Any
 
@@ -20,6 +21,7 @@ OF_WINDOWS = {"msilib", "msvcrt", "nt", "winreg", "winsound"}
 OPTIONAL = {"ensurepip", "idlelib", "test", "tkinter", "turtle", "sitecustomize"}
 
 
+@cache
 def has_module(name: str, python: tuple[int, ...]) -> bool | None:
     """None where that depends on the build, or on a version that is not known."""
     for table, is_there_since in ((ADDED, True), (REMOVED, False)):
