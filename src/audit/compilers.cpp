@@ -49,7 +49,7 @@ void check_programs(const Rules::Compiling& rule, const PackageFacts& package, b
        .package = package.name,
        .message = fmt::format(
            "{} needs {} for {}, {}", package.title(), join(lacking, " and "), rule.feature,
-           is_known ? "and the system has none" : "so the system must have that"),
+           is_known ? "and the system has none" : "which the system must supply"),
        .hint = system.hint_for(lacking),
        .system_needs = lacking,
        .only_on_gpu = !rule.also_on_cpu});

@@ -118,7 +118,7 @@ class LinkChecker {
       if (each.blocks()) {
         blocked.insert(each.library);
       }
-      if (has_kernels(*each.library)) {
+      if (has_kernels(*each.library) && !m_loading.is_beside_extensions({&package, each.library})) {
         core.push_back({&package, each.library});
       }
     }

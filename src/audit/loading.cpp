@@ -72,6 +72,22 @@ std::vector<Provider> Loading::outermost(const PackageFacts& package) const {
   return found;
 }
 
+bool Loading::is_beside_extensions(const Provider& library) const {
+  bool has_extension = false;
+  for (const LibraryFacts& each : library.package->libraries) {
+    const std::string name = fs::path(each.path).filename();
+    if (std::ranges::binary_search(each.exports,
+                                   symbol_hash("PyInit_" + name.substr(0, name.find('.'))))) {
+      has_extension = true;
+      if (std::ranges::count(closure_of({library.package, &each}), library.library,
+                             &Provider::library) > 0) {
+        return false;
+      }
+    }
+  }
+  return has_extension;
+}
+
 void Loading::load(const Provider& entry) {
   if (!is_loaded(entry.library->path) && !m_builds.unused.contains(entry.library->path)) {
     for (const Provider& each : closure_of(entry)) {

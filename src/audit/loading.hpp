@@ -34,6 +34,9 @@ class Loading {
   /// Those of a package's libraries that none of its others needs, less the unused builds.
   [[nodiscard]] std::vector<Provider> outermost(const PackageFacts& package) const;
 
+  /// Whether the package has Python extensions, and none of them is or needs this library.
+  [[nodiscard]] bool is_beside_extensions(const Provider& library) const;
+
  private:
   void load(const Provider& entry);
   void load_what_all_need(const PackageFacts& package);

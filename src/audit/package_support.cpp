@@ -39,10 +39,13 @@ std::vector<Fault> best_variants(const std::vector<GpuLibrary>& libraries, const
 
 template <typename Fails>
 bool package_fails(const std::vector<Fault>& libraries, Fails fails) {
-  return !libraries.empty() && (std::ranges::all_of(libraries, fails) ||
-                                std::ranges::any_of(libraries, [&](const Fault& f) {
-                                  return fails(f) && is_essential(*f.library);
-                                }));
+  const bool are_plug_ins = std::ranges::all_of(libraries, [](const Fault& f) {
+    return matches_any(rules().optional_libraries, fs::path(f.library->path).filename());
+  });
+  return !are_plug_ins && (std::ranges::all_of(libraries, fails) ||
+                           std::ranges::any_of(libraries, [&](const Fault& f) {
+                             return fails(f) && is_essential(*f.library);
+                           }));
 }
 
 /// The oldest driver with which package_fails() would not hold.

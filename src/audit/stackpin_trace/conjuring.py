@@ -10,6 +10,7 @@ from stackpin_trace.values import Module
 ADDS_MODULES = re.compile(rb"modules(\[[^\n]*\] *=[^=]|\.setdefault|\.update)|meta_path")
 MOVES_ITS_MODULES = re.compile(
     rb"__path__ *(:[^=\n]*)?(\+?=[^=]|\.(append|insert|extend)|\[[^\n]*\] *=)|meta_path"
+    rb"|globals\(\)\.update"
     rb"|modules\[ *(__name__|f['\"]\{__name__|__package__)[^\n]*\] *=[^=]"
 )
 EXTENDS_SEARCH_PATH = re.compile(rb"sys\.path *(\+?=[^=]|\.(append|insert|extend)|\[)|addsitedir")
@@ -47,14 +48,16 @@ class Conjuring:
                 return True
         elif not parent.is_parsed or MOVES_ITS_MODULES.search(self.site.text(parent.file)):
             return True
-        family = parent.name.partition(".")[0].encode() if parent else b""
-        quoted = re.compile(rb"""['"][\w.{}%%]*\b%b\b[\w.]*['"]""" % re.escape(name.encode()))
-        texts = map(self.site.text, self.adding_modules)
+        # Its own package may put the name together, and any other must spell it out.
+        owner = self.site.owners.get(parent.file) if parent else None
+        whole = re.escape(f"{parent.name}.{name}" if parent else name)
+        part = rf"[\w.{{}}%]*\b{re.escape(name)}"
         return any(
-            name.encode() in text
-            and (family in text or b"__name__" in text)
-            and quoted.search(text)
-            for text in texts
+            re.search(
+                rf"""['"]{part if self.site.owners[file] == owner else whole}['".]""".encode(),
+                self.site.text(file),
+            )
+            for file in self.adding_modules
         )
 
     def may_have_name(self, module: object, name: str, seen: tuple[object, ...] = ()) -> bool:

@@ -40,6 +40,13 @@ class Importer:
             None if not is_standard and self.conjuring.may_make_module(None, name) else is_standard
         )
 
+    def may_be_there(self, parent: Module | None, name: str) -> bool:
+        return self.conjuring.may_make_module(parent, name) if parent else self.exists(name) is None
+
+    def is_inside(self, package: str, place: Place) -> bool:
+        """What a package imports from itself, its makers have tested."""
+        return bool(package) and package == self.site.owners.get(place[0])
+
     def import_module(self, name: str, place: Place) -> Any:
         """A Module, a Standard, or UNKNOWN where only running would tell whether it is there."""
         parent_name, _, last = name.rpartition(".")
@@ -52,13 +59,9 @@ class Importer:
         if parent is UNKNOWN or (parent and not parent.is_package):
             return UNKNOWN
         if not (module := self.modules.get(name) or self.load(name)):
-            if (
-                self.conjuring.may_make_module(parent, last)
-                if parent
-                else self.exists(name) is None
-            ):
-                return UNKNOWN
             provider = self.site.owners.get(parent.file, "") if parent else ""
+            if self.may_be_there(parent, last) or self.is_inside(provider, place):
+                return UNKNOWN
             raise RaisedError("ModuleNotFoundError", Fault("module", name, provider, *place))
         if module is self.current and place[1] and name == last:
             self.use_inner_extension(module)
@@ -86,10 +89,9 @@ class Importer:
         if not is_bound and module.is_package and self.site.find(full_name):
             return self.import_module(full_name, place)
         provider = self.site.owners.get(module.file, "")
-        # Within one package, its makers have tested it.
         if (
             name not in module.names
-            and provider != self.site.owners.get(place[0])
+            and not self.is_inside(provider, place)
             and not self.conjuring.may_have_name(module, name)
             and not (module.is_package and self.conjuring.may_make_module(module, name))
         ):

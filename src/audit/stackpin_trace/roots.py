@@ -62,6 +62,9 @@ class Tracer:
         self.failures: dict[Fault, dict[str, Any]] = {}
 
     def start(self, name: str) -> tuple[Module, Fault | None]:
+        # A folder that a .pth file names is no package, although it looks like one.
+        for folder in self.site.search_path[1:]:
+            name = name.removeprefix(folder.replace("/", ".") + ".")
         self.importer.current = Module(name)
         try:
             self.importer.import_module(name, ("", 0))
