@@ -24,13 +24,22 @@ def last_day(case: dict[str, Any]) -> str:
 
 
 def audit(case: dict[str, Any]) -> Any:
-    options = ["--gpu", case["gpu"], "--driver", case["driver"], "--python", case["python"]]
-    options += ["--glibc", case.get("glibc", "2.35"), "--discard-wheels", "--json", "--quiet"]
-    options += ["--as-of", last_day(case)]
+    options = ["--python", case["python"]] if "base" not in case else []
+    options += [f"--{key}={case[key]}" for key in ("gpu", "driver", "platform") if key in case]
+    options += ["--as-of", last_day(case), "--discard-wheels", "--json", "--quiet"]
     options += ["--no-deps"] if case.get("conflicts_with_declared_pins") else []
-    with tempfile.NamedTemporaryFile("w", suffix=".txt") as requirements:
-        print(*case["packages"], sep="\n", file=requirements, flush=True)
-        command = [str(STACKPIN), "audit", requirements.name, *options]
+    with tempfile.TemporaryDirectory() as folder:
+        if "base" in case:
+            # The failure is that of a slim image, so lock must not mend it.
+            subject = Path(folder, "stack.toml")
+            stack = {key: case[key] for key in ("python", "base", "packages")}
+            lines = [f"{key} = {json.dumps(value)}" for key, value in stack.items()]
+            subject.write_text("\n".join(['name = "case"', "auto_system = false", *lines]))
+        else:
+            subject = Path(folder, "requirements.txt")
+            subject.write_text("\n".join(case["packages"]))
+            options += ["--glibc", case.get("glibc", "2.35")]
+        command = [str(STACKPIN), "audit", str(subject), *options]
         return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
 
 
@@ -56,7 +65,7 @@ def test(case: dict[str, Any]) -> tuple[str, list[str]]:
 def judge(case: dict[str, Any], report: Any) -> tuple[str, list[Any]]:
     """Gives the verdict, and the findings that it rests on."""
     if "error" in report:
-        return "NOT RUN", []
+        return "NOT RUN", [{"severity": "error", "code": "", **report["error"]}]
     errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
     if case["expect"] == "ok":
         return ("FALSE ALARM", errors) if errors else ("clean", [])
