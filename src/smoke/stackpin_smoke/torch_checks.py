@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch.nn import functional
 
 from stackpin_smoke.check import CannotApplyError, CheckError, Outcome, hardware
-from stackpin_smoke.torch_support import Comparison, causal_attention, device, leaf, product, sample
+from stackpin_smoke.torch_support import Comparison, device, leaf, product, sample
 
 
 def matmul_types(where: Any) -> list[Any]:
@@ -70,23 +71,14 @@ def attention() -> Outcome:
     if not hasattr(functional, "scaled_dot_product_attention"):
         raise CannotApplyError(f"torch {torch.__version__} has no fused attention")
     where, comparison = device(), Comparison()
+    attend = partial(functional.scaled_dot_product_attention, is_causal=True)
     kernels = set()
     # On a GPU, only a 16-bit type reaches the flash and cuDNN kernels.
     for dtype in [torch.float32, torch.float16] if where.type == "cuda" else [torch.float32]:
-        inputs = [sample(2, 2, 128, 64, dtype=dtype).requires_grad_() for _ in range(3)]
-        upstream = sample(2, 2, 128, 64, dtype=dtype)
-        expected = causal_attention(*inputs)
-        expected.backward(upstream)
-
-        leaves = [leaf(values, where, dtype) for values in inputs]
-        result = functional.scaled_dot_product_attention(*leaves, is_causal=True)
+        result = comparison.add_causal_attention(attend, where, dtype)
         # The backward node is named after the kernel that PyTorch chose.
         node = result.grad_fn.name()
         kernels.add(next((k for k in ("Flash", "Efficient", "Cudnn") if k in node), "math").lower())
-        result.backward(upstream.to(dtype).to(where))
-        comparison.add(f"attention in {dtype}", result, expected, dtype)
-        for name, ours, theirs in zip(("query", "key", "value"), leaves, inputs):
-            comparison.add(f"the {name}'s gradient in {dtype}", ours.grad, theirs.grad, dtype)
     return comparison.outcome(f"kernel: {' and '.join(sorted(kernels))}")
 
 

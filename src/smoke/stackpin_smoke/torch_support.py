@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -82,6 +83,21 @@ class Comparison:
         require_close(what, error, TOLERANCES[torch.bfloat16 if hardware() == "tpu" else dtype])
         name = str(dtype).removeprefix("torch.")
         self.errors[name] = max(error, self.errors.get(name, 0.0))
+
+    def add_causal_attention(self, attend: Callable[..., Any], where: Any, dtype: Any) -> Any:
+        """Also holds its three gradients to theirs. Gives the result."""
+        inputs = [sample(2, 2, 128, 64, dtype=dtype).requires_grad_() for _ in range(3)]
+        upstream = sample(2, 2, 128, 64, dtype=dtype)
+        expected = causal_attention(*inputs)
+        expected.backward(upstream)
+
+        leaves = [leaf(values, where, dtype) for values in inputs]
+        result = attend(*leaves)
+        result.backward(upstream.to(dtype).to(where))
+        self.add(f"attention in {dtype}", result, expected, dtype)
+        for name, ours, theirs in zip(("query", "key", "value"), leaves, inputs):
+            self.add(f"the {name}'s gradient in {dtype}", ours.grad, theirs.grad, dtype)
+        return result
 
     def outcome(self, *remarks: str) -> Outcome:
         errors = [f"{name} error {error:.1e}" for name, error in self.errors.items()]

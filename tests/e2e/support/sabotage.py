@@ -129,6 +129,12 @@ if family == "onnxruntime_checks":
     InferenceSession.run = lambda *args: [result * 1.001 for result in run(*args)]
 """
 
+TENSORFLOW = """
+if family == "tensorflow_checks":
+    import tensorflow
+    skew(tensorflow, "matmul"), skew(tensorflow.nn, "conv2d"), skew(tensorflow, "sin")
+"""
+
 
 def assert_jax_is_caught(report):
     failures = details(report, "fail")
