@@ -32,7 +32,7 @@ bool any_has_file(const std::vector<PackageFacts>& packages, const std::string& 
 }
 
 void check_programs(const Rules::Compiling& rule, const PackageFacts& package, bool is_fatal,
-                    const System& system, std::vector<Finding>& findings) {
+                    const System& system, const Version& cuda, std::vector<Finding>& findings) {
   std::map<Presence, Strings> programs;
   for (const std::string& program : rule.programs) {
     programs[system.find(program)].push_back(program);
@@ -50,7 +50,7 @@ void check_programs(const Rules::Compiling& rule, const PackageFacts& package, b
        .message = fmt::format(
            "{} needs {} for {}, {}", package.title(), join(lacking, " and "), rule.feature,
            is_known ? "and the system has none" : "which the system must supply"),
-       .hint = system.hint_for(lacking),
+       .hint = system.hint_for(lacking, cuda),
        .system_needs = lacking,
        .only_on_gpu = !rule.also_on_cpu});
 }
@@ -146,6 +146,7 @@ void check_gpus(const Rules::Compiling& rule, const LockedPackage& user, bool is
 
 void check_compilers_exist(const std::vector<PackageFacts>& packages, const System& system,
                            const ImportTrace& trace, std::vector<Finding>& findings) {
+  const Version cuda = Version::parse(trace.torch_cuda).value_or(Version());
   for (const PackageFacts& package : packages) {
     std::vector<Rules::Compiling> applying;
     std::ranges::copy_if(rules().compiling, std::back_inserter(applying), [&](const auto& rule) {
@@ -167,7 +168,7 @@ void check_compilers_exist(const std::vector<PackageFacts>& packages, const Syst
       if ((rule.shown_by.empty() || has_file(package, rule.shown_by)) &&
           !has_any(packages, rule.unless)) {
         const bool is_fatal = is_indispensable(rule, packages);
-        check_programs(rule, package, is_fatal, system, findings);
+        check_programs(rule, package, is_fatal, system, cuda, findings);
         check_files(rule, package, is_fatal, packages, system, findings);
       }
     }

@@ -38,6 +38,9 @@ std::string request_for(const std::vector<PackageFacts>& packages, const System&
   nlohmann::json request = {{"python", nlohmann::json::array()},
                             {"machine", machine != machines.end() ? machine->second : ""},
                             {"has_other_modules", system.has_other_modules}};
+  // Until 3.12 a new environment had setuptools, which requirements files therefore leave out.
+  request["may_have_setuptools"] =
+      system.knowledge == System::Knowledge::no_cuda && python < Version{3, 12};
   if (python != Version()) {
     request["python"] = {python.part(0), python.part(1)};
   }

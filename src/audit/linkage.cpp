@@ -80,6 +80,7 @@ class LinkChecker {
     report_system_cuda(package, all);
     check_opened_by_python(package);
     check_opened_by_libraries(package);
+    check_bindings(package);
     for (const LibraryFacts& library : package.libraries) {
       if (library.needs_executable_stack && m_loading.is_loaded(library.path)) {
         m_audit.uses.loaded.insert(library.path);
@@ -254,6 +255,28 @@ class LinkChecker {
       }
     }
     report_lacks(package, needed, true, true);
+  }
+
+  /// An extension that is named after one of CUDA's libraries calls it, even where it is not
+  /// linked to it. A package with no kernels is only a binding, and offers far more than is used.
+  void check_bindings(const PackageFacts& package) {
+    if (std::ranges::none_of(package.libraries, has_kernels)) {
+      return;
+    }
+    Lacks lacks;
+    for (const LibraryFacts& library : package.libraries) {
+      const std::string name =
+          "lib" + split(fs::path(library.path).filename().string(), '.').at(0) + ".so";
+      const auto is_a_version = [&](const std::string& each) { return each.starts_with(name); };
+      if (rules().package_of(name).value_or("").starts_with("nvidia-") &&
+          !matches_any(rules().optional_files, library.path) &&
+          !m_providers.has_any_version(name) &&
+          std::ranges::none_of(library.linkage.needed, is_a_version) &&
+          std::ranges::none_of(m_system.sonames, is_a_version)) {
+        lacks.emplace(name, library.path);
+      }
+    }
+    report_lacks(package, lacks, false, true);
   }
 
   const System& m_system;

@@ -31,6 +31,12 @@ class Providers {
     return m_by_name.contains({name, nullptr});
   }
 
+  /// Whether it has any version of `name`, which ends in .so.
+  [[nodiscard]] bool has_any_version(const std::string& name) const {
+    const auto found = m_by_name.lower_bound({name, nullptr});
+    return found != m_by_name.end() && found->first.first.starts_with(name);
+  }
+
  private:
   /// The first position in m_all for a key, within one package or, under null, within any.
   using Index = std::map<std::pair<std::string, const PackageFacts*>, std::size_t>;

@@ -98,6 +98,15 @@ def test_cupy_needs_an_nvrtc_that_knows_the_gpu(stackpin, index):
     assert said(report, "compiler-too-old").endswith("use a newer nvidia-cuda-nvrtc-cu12")
 
 
+def test_a_binding_without_its_cuda_library_is_a_lost_feature(stackpin, index):
+    index.add("arrays", "1", {"a/k.so": cuda_library(KERNELS), "a/cublas.abi3.so": library()})
+    index.add("nvidia-cublas-cu12", "12", {"nvidia/libcublas.so.12": library()})
+    assert said(audit(stackpin, ["arrays"], *H100), "missing-library").startswith(
+        "warning: arrays 1 needs libcublas.so (for a/cublas.abi3.so)"
+    )
+    assert audit(stackpin, ["arrays", "nvidia-cublas-cu12"], *H100)["findings"] == []
+
+
 def test_the_build_for_torchs_cuda_is_the_one_that_is_judged(stackpin, index):
     def add(version, **builds):
         files = {f"bitsandbytes/libbitsandbytes_{n}.so": cuda_library(k) for n, k in builds.items()}

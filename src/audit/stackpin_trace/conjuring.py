@@ -39,6 +39,8 @@ class Conjuring:
     def may_make_module(self, parent: Module | None, name: str) -> bool:
         """`name` is the last part of the module's name."""
         if parent is None:
+            if self.site.may_have_setuptools and name in ("pkg_resources", "setuptools"):
+                return True
             bundled = (f"/{name}/", f"/{name}.")
             files = (file for owner in self.extending_path for file in self.site.files_of(owner))
             if self.site.has_other_modules or any(b in file for file in files for b in bundled):

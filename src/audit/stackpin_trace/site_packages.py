@@ -31,6 +31,9 @@ class Site:
         self.machine: str = request["machine"]
         self.has_other_modules: bool = request["has_other_modules"]
         self.packages: dict[str, dict[str, Any]] = {p["name"]: p for p in request["packages"]}
+        self.may_have_setuptools = (
+            request["may_have_setuptools"] and "setuptools" not in self.packages
+        )
         self.sources: dict[str, bytes] = {}
         self.owners: dict[str, str] = {}
         for package in request["packages"]:
