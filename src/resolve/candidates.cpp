@@ -15,6 +15,7 @@
 #include "uv/index_files.hpp"
 #include "uv/messages.hpp"
 #include "uv/metadata_wheel.hpp"
+#include "uv/sdist_metadata.hpp"
 
 namespace stackpin {
 namespace {
@@ -55,6 +56,15 @@ Strings loosened(Strings requirements, const Strings& of_parent) {
     }
   }
   return requirements;
+}
+
+LockedPackage unbuilt_package(const std::string& name, const std::string& version,
+                              const std::string& file, bool lacks_dependencies) {
+  const std::string cause = fmt::format(
+      "it is source code, which an audit does not build{}",
+      lacks_dependencies ? "; only a build would tell its dependencies, so they were not audited"
+                         : "");
+  return {.name = name, .version = version, .facts = WheelFacts{.unreadable = {{file, cause}}}};
 }
 
 }  // namespace
@@ -146,8 +156,9 @@ void Candidates::make_named_wheels() {
       m_requirements.push_back(text);
       continue;
     }
-    if (!m_builds_sources) {
-      throw not_on_an_index(text);
+    if (!m_builds_sources && !requirement.source->is_wheel()) {
+      leave_unbuilt(requirement, requirement.source->location);
+      continue;
     }
     const LockedPackage* pinned = m_kept.find(requirement.name);
     const Source source = pinned != nullptr && pinned->source &&
@@ -167,22 +178,64 @@ void Candidates::make_named_wheels() {
   }
 }
 
+/// uv is shown an empty wheel, which overrides what others ask since its true version is not known.
+void Candidates::leave_unbuilt(Requirement requirement, const std::string& location) {
+  const std::string& name = requirement.name;
+  const auto wheel = write_metadata_wheel({.name = name, .version = "0"}, m_links.path());
+  m_named_wheels[name] = unbuilt_package(name, "", location, m_request.with_dependencies);
+  requirement.extras.clear();
+  requirement.source = Source{.location = file_url(wheel.value_or(fs::path()))};
+  m_requirements.push_back(requirement.str());
+  m_request.overrides.push_back(requirement.str());
+}
+
+bool Candidates::is_from_source(const std::string& name) const {
+  return std::ranges::find(m_request.from_source, name) != m_request.from_source.end();
+}
+
+/// Tells uv what the sources that it chose require. Gives whether that may change its answer.
+bool Candidates::learn_requirements(const Resolution& resolution) {
+  bool has_news = false;
+  for (const ResolvedPackage& package : resolution.packages) {
+    if (!is_from_source(package.name) || m_unbuilt.contains({package.name, package.version})) {
+      continue;
+    }
+    const Download sdist = package.sdist.value_or(Download());
+    const std::optional<Strings> requirements =
+        m_request.with_dependencies
+            ? recorded_requirements(sdist, m_settings.network, m_context.cache())
+            : Strings();
+    m_unbuilt[{package.name, package.version}] =
+        unbuilt_package(package.name, package.version, sdist.file, !requirements);
+    if (requirements && !requirements->empty()) {
+      m_settings.uv_config += requirements_setting(package.name, package.version, *requirements);
+      has_news = true;
+    }
+  }
+  return has_news;
+}
+
 /// Wheels come first. A package is built only when the user's own requirements leave no other way.
 Resolution Candidates::ask_uv() {
   while (true) {
     try {
-      return resolve_with_uv(m_request, m_settings);
+      Resolution resolution = resolve_with_uv(m_request, m_settings);
+      if (m_builds_sources || !learn_requirements(resolution)) {
+        return resolution;
+      }
     } catch (const UvError& error) {
       const std::size_t tried = m_request.from_source.size() + m_request.overrides.size();
       for (const std::string& name :
-           m_builds_sources&& m_is_first_round ? error.packages_without_wheels() : Strings()) {
-        if (std::ranges::find(m_request.from_source, name) == m_request.from_source.end()) {
+           m_is_first_round ? error.packages_without_wheels() : Strings()) {
+        if (!is_from_source(name)) {
           say(fmt::format("no wheel of {} fits, so trying its source distribution", name));
           m_request.from_source.push_back(name);
+          m_settings.uv_config += m_builds_sources ? "" : requirements_setting(name, "", {});
         }
       }
       // One source's metadata names another by its address, and we have put a wheel in its place.
-      if (error.has_conflicting_urls() && m_request.overrides.empty()) {
+      if (error.has_conflicting_urls()) {
+        m_request.overrides.clear();
         std::ranges::copy_if(m_requirements, std::back_inserter(m_request.overrides),
                              [](const std::string& text) { return contains(text, " @ "); });
       }
@@ -226,8 +279,14 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
   const Resolution resolution = ask_uv_with_pins_held();
   m_request.refresh = false;
   m_is_first_round = false;
-  refuse_unknown_extras(resolution.warnings, stack.packages);
   m_warnings = resolution.warnings;
+  // uv was not told which extras those have.
+  for (const auto& unbuilt : m_unbuilt) {
+    std::erase_if(m_warnings, [&](const std::string& warning) {
+      return says_extra_is_missing(warning, unbuilt.second.name);
+    });
+  }
+  refuse_unknown_extras(m_warnings, stack.packages);
 
   std::vector<LockedPackage> chosen;
   std::vector<ResolvedPackage> from_index;
@@ -239,8 +298,7 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
     }
     if (m_named_wheels.contains(package.name)) {
       chosen.push_back(m_named_wheels[package.name]);
-    } else if (std::ranges::find(m_request.from_source, package.name) !=
-               m_request.from_source.end()) {
+    } else if (is_from_source(package.name)) {
       from_source.push_back(package);
     } else {
       const Download wheel =
@@ -256,7 +314,8 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
   }
   timer.reset();
   for (const ResolvedPackage& package : from_source) {
-    chosen.push_back(make_from_sdist(package));
+    chosen.push_back(m_builds_sources ? make_from_sdist(package)
+                                      : m_unbuilt.at({package.name, package.version}));
   }
   std::ranges::sort(chosen, {}, &LockedPackage::name);
   require_libraries(m_lock, chosen);

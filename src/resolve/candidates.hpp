@@ -6,6 +6,7 @@
 
 #include "context/context.hpp"
 #include "model/lock.hpp"
+#include "python/requirement.hpp"
 #include "resolve/parent.hpp"
 #include "util/temporary.hpp"
 #include "uv/uv.hpp"
@@ -17,7 +18,8 @@ class Candidates {
  public:
   /// `lock` has all but the wheels. `request` gives the options for uv. The versions
   /// and files of `kept` are preferred. Both locks must outlive this. Unless it `builds_sources`,
-  /// only an index's wheels are taken.
+  /// no package's code is run: one that has no wheel is given with no file, and with facts that say
+  /// so. Its version is empty unless it is on an index.
   Candidates(const Lock& lock, const Lock& kept, HeldPins held, UvRequest request,
              bool builds_sources, const Context& context);
 
@@ -34,10 +36,13 @@ class Candidates {
 
  private:
   void make_named_wheels();
+  void leave_unbuilt(Requirement requirement, const std::string& location);
+  bool learn_requirements(const Resolution& resolution);
   Resolution ask_uv();
   void hold_pins();
   Resolution ask_uv_with_pins_held();
   LockedPackage make_from_sdist(const ResolvedPackage& package);
+  [[nodiscard]] bool is_from_source(const std::string& name) const;
 
   const Lock& m_lock;
   const Lock& m_kept;
@@ -52,6 +57,8 @@ class Candidates {
   /// The stack's own, with each source replaced by its wheel.
   Strings m_requirements;
   std::map<std::string, LockedPackage> m_named_wheels;
+  /// The source distributions that stand as they are, by name and version.
+  std::map<std::pair<std::string, std::string>, LockedPackage> m_unbuilt;
   /// uv takes a wheel's name from its file's.
   TemporaryFolder m_links;
   bool m_is_first_round = true;

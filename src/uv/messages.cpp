@@ -100,6 +100,10 @@ void refuse_unknown_extras(const Strings& warnings, const Strings& requirements)
   }
 }
 
+bool says_extra_is_missing(std::string_view warning, const std::string& package) {
+  return contains(warning, "does not have an extra") && contains(warning, "`" + package + "==");
+}
+
 bool says_package_is_missing(std::string_view text, const Requirement& requirement) {
   return contains(text, requirement.name + " was not found");
 }

@@ -36,6 +36,9 @@ Strings warnings_of_uv(const ProcessResult& result);
 /// uv only warns of a misspelt extra, and jax[cuda12x] would then quietly be the CPU build.
 void refuse_unknown_extras(const Strings& warnings, const Strings& requirements);
 
+/// Whether uv warns that this package lacks an extra.
+bool says_extra_is_missing(std::string_view warning, const std::string& package);
+
 /// Whether a text that quotes uv says that the indexes lack this package, or this version of it.
 bool says_package_is_missing(std::string_view text, const Requirement& requirement);
 bool says_version_is_missing(std::string_view text, const Requirement& requirement);

@@ -19,6 +19,15 @@
 namespace stackpin {
 namespace {
 
+/// Moves out the packages that are only source code, and so have no file to scan.
+std::vector<LockedPackage> take_unbuilt(std::vector<LockedPackage>& packages) {
+  const auto rest = std::ranges::stable_partition(
+      packages, [](const LockedPackage& package) { return !package.file.empty(); });
+  std::vector<LockedPackage> unbuilt(rest.begin(), rest.end());
+  packages.erase(rest.begin(), rest.end());
+  return unbuilt;
+}
+
 class PinReader {
  public:
   PinReader(const AuditOptions& options, const Context& context)
@@ -88,20 +97,27 @@ class PinReader {
   }
 
   AuditSubject from_lock(Lock lock, const System& system) {
+    const std::vector<LockedPackage> unbuilt = take_unbuilt(lock.packages);
     if (!lock.has_facts()) {
       fetch_sources(lock, false, m_context);
       const Scanner scanner = {
           m_context.cache(), m_context.timings,
           [&](const std::vector<LockedPackage>& wheels) { fetch_wheels(lock, wheels, m_context); },
           m_options.discard_wheels};
-      const std::vector<PackageFacts> facts = scanner.scan(lock.packages);
+      std::vector<PackageFacts> facts = scanner.scan(lock.packages);
+      for (const LockedPackage& package : unbuilt) {
+        facts.push_back({.name = package.name, .version = package.version});
+      }
+      std::ranges::stable_sort(facts, {}, &PackageFacts::name);
       const Cache& cache = m_context.cache();
       lock.audit =
           lock.parent_environment() == nullptr
               ? check_set(facts, system, lock.stack.python, cache)
               : check_set_over(read_parent_image(lock, m_context).packages, facts, lock, cache);
     }
-    return {lock.packages, lock.audit.value_or(LockAudit()), AuditTarget::of(lock)};
+    AuditSubject subject = {lock.packages, lock.audit.value_or(LockAudit()), AuditTarget::of(lock)};
+    std::ranges::copy(unbuilt, std::back_inserter(subject.packages));
+    return subject;
   }
 
   /// What plain uv would install, with no regard for the hardware.

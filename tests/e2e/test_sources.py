@@ -66,7 +66,7 @@ def test_a_wheel_is_preferred_to_a_newer_source(stackpin, index, builds):
 def test_an_audit_builds_nothing(stackpin, index, builds):
     add_sdist(index, "old")
     (stackpin.folder / "requirements.txt").write_text("old\n")
-    stackpin("audit", "requirements.txt", status=1)
+    stackpin("audit", "requirements.txt")
     assert builds() == []
 
 
