@@ -1,5 +1,3 @@
-
-
 #include "workflow/audit.hpp"
 #include "cli/cells.hpp"
 #include "cli/command.hpp"
@@ -26,6 +24,8 @@ class AuditCommand : public Subcommand {
                  "Take the requirements as the whole environment");
     options.flag("--discard-wheels", m_options.discard_wheels,
                  "Keep the facts of what is downloaded, but not the wheels");
+    options.flag("--imports", m_options.imports,
+                 "Also import the packages, in a container; this runs their code");
     options.engine();
   }
 
@@ -35,6 +35,10 @@ class AuditCommand : public Subcommand {
     m_options.glibc = parse_if_given(m_glibc, parse_glibc);
     m_options.python = parse_if_given(m_python, parse_python);
     m_options.platform = parse_if_given(m_platform, Platform::parse);
+    if (m_options.imports && m_options.discard_wheels) {
+      throw Error(Exit::bad_input, "--imports installs the wheels, so they cannot be discarded",
+                  "leave out one of --imports and --discard-wheels");
+    }
 
     if (StackSource::is_named_by(m_input)) {
       audit_cells(m_cells.open(m_input), m_options, report, context);

@@ -286,6 +286,12 @@ std::vector<Attempt> run_checks(Subject& subject, const Contents& contents,
     attempt.check = parse_check(message);
     message.at("outside_wheels").get_to(attempt.outside_wheels);
     attempt.remedy = text_or_empty(message, "remedy");
+    for (const Json& failure : message.value("import_failures", Json::array())) {
+      attempt.import_failures.push_back({failure.at("module"), failure.at("package"),
+                                         failure.at("error"), failure.at("involved").get<Strings>(),
+                                         failure.at("lacks").get<Strings>(),
+                                         failure.at("needs_driver"), failure.at("loader_refused")});
+    }
     say(fmt::format("  [{}/{}] {}", reported, plan->size(), attempt.check.name));
   };
   // The Python side limits each check. This limit is for when that side itself hangs.

@@ -30,6 +30,20 @@ struct RunSettings {
   std::optional<std::string> x64;
 };
 
+/// A module that did not import, and that lacks more than an optional package.
+struct ImportFailure {
+  std::string module;
+  std::string package;
+  std::string error;
+  /// The packages that its traceback involves, the nearest to the fault first.
+  Strings involved;
+  /// Where a module was not found: its name, and what those require that is not installed.
+  Strings lacks;
+  bool needs_driver = false;
+  /// A library is absent, or the system's loader will not take it.
+  bool loader_refused = false;
+};
+
 /// A check, and what is needed to judge it.
 struct Attempt {
   Check check;
@@ -39,6 +53,7 @@ struct Attempt {
   std::map<std::string, std::string> outside_wheels;
   /// How to supply what a skipped check lacked, if the user can.
   std::string remedy;
+  std::vector<ImportFailure> import_failures;
 };
 
 struct ProbeResult {

@@ -26,6 +26,9 @@ class Subject {
 
   [[nodiscard]] const std::map<std::string, std::string>& variables() const { return m_variables; }
 
+  /// For the containers of every later run, until attach() sets its own.
+  void set_engine_flags(Strings flags) { m_engine_flags = std::move(flags); }
+
   /// Runs the subject's Python with `command`'s arguments.
   ProcessResult run_python(Command command);
 

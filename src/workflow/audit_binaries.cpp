@@ -72,7 +72,9 @@ class BinaryReader {
 
   [[nodiscard]] AuditSubject from_environment(const fs::path& folder) const {
     refuse_platform(folder);
-    return from_installed(scan_environment(folder));
+    AuditSubject subject = from_installed(scan_environment(folder));
+    subject.environment = folder;
+    return subject;
   }
 
   [[nodiscard]] AuditSubject from_lone_file(const fs::path& path) const {
@@ -115,17 +117,25 @@ class BinaryReader {
   }
 
   [[nodiscard]] AuditSubject from_image(const fs::path& path) const {
-    const Cache& cache = m_context.cache();
-    return from_layers(SavedImage(path, cache.scratch(), {platform()}), cache);
+    return from_layers(SavedImage(path, m_context.cache().scratch(), {platform()}),
+                       "oci:" + path.string());
   }
 
   [[nodiscard]] Platform platform() const { return m_options.platform.value_or(native_platform); }
 
-  [[nodiscard]] AuditSubject from_layers(const SavedImage& image, const Cache& cache) const {
+  [[nodiscard]] AuditSubject from_layers(const SavedImage& image,
+                                         const std::string& reference) const {
     if (m_options.platform) {
       require_platform(image.base(), *m_options.platform);
     }
-    return from_installed(scan_image(image.layers(), image.base(), cache));
+    return from_layer_files(image.layers(), image.base(), reference);
+  }
+
+  [[nodiscard]] AuditSubject from_layer_files(const std::vector<fs::path>& files, const Base& image,
+                                              const std::string& reference) const {
+    AuditSubject subject = from_installed(scan_image(files, image, m_context.cache()));
+    subject.image = reference;
+    return subject;
   }
 
   [[nodiscard]] AuditSubject from_registry(const ImageReference& name, const Cache& cache) const {
@@ -137,7 +147,7 @@ class BinaryReader {
     std::vector<fs::path> files;
     std::ranges::transform(image.layers, std::back_inserter(files),
                            [&](const Layer& layer) { return cache.blob(layer.digest); });
-    return from_installed(scan_image(files, image, cache));
+    return from_layer_files(files, image, name.str());
   }
 
   /// The engine's image of that name, as `docker run` would take it, or else the registry's.
@@ -165,7 +175,7 @@ class BinaryReader {
       say(fmt::format("no engine has {}, so asking its registry", name));
       return from_registry(ImageReference::parse(name), cache);
     }
-    return from_layers(save_from_engine(*engine, name, cache), cache);
+    return from_layers(save_from_engine(*engine, name, cache), "engine:" + name);
   }
 
   const AuditOptions& m_options;

@@ -24,6 +24,8 @@ struct AuditOptions {
   bool no_dependencies = false;
 
   bool discard_wheels = false;
+  /// Also really imports the packages, which runs their code.
+  bool imports = false;
 };
 
 /// What an INPUT turned out to hold.
@@ -34,6 +36,12 @@ struct AuditSubject {
   AuditTarget target;
   /// For a lone wheel or library: how many images of each architecture each library has.
   std::optional<ArchitectureCounts> architectures;
+
+  /// Where the packages can be run, which is at most one of these. The lock leaves out those that
+  /// have no wheel, and the image is spelled as a stack's `base` is.
+  std::optional<Lock> lock;
+  std::string image;
+  fs::path environment;
 };
 
 AuditSubject read_audit_input(const StackSource& source, const AuditOptions& options,

@@ -14,6 +14,7 @@
 #include "resolve/parent_image.hpp"
 #include "sources/fetch_sources.hpp"
 #include "util/console.hpp"
+#include "workflow/import_sandbox.hpp"
 #include "workflow/locking.hpp"
 
 namespace stackpin {
@@ -117,6 +118,7 @@ class PinReader {
     }
     AuditSubject subject = {lock.packages, lock.audit.value_or(LockAudit()), AuditTarget::of(lock)};
     std::ranges::copy(unbuilt, std::back_inserter(subject.packages));
+    subject.lock = std::move(lock);
     return subject;
   }
 
@@ -138,7 +140,7 @@ class PinReader {
                      with_parent({.as_of = m_options.as_of,
                                   .no_audit = true,
                                   .no_dependencies = m_options.no_dependencies,
-                                  .leave_base_unread = true,
+                                  .leave_base_unread = !m_options.imports || names_no_base({stack}),
                                   .builds_sources = false},
                                  source),
                      m_context);

@@ -10,6 +10,7 @@ NO_DRIVER = re.compile(
     r"(libcuda|libnvidia-ml)\.so[.\d]*: cannot open shared object file"
     r"|Found no NVIDIA driver|No (CUDA|HIP) GPUs are available|0 active drivers"
 )
+LOADER_REFUSAL = re.compile(r"cannot open shared object file|cannot enable executable stack")
 # Only a namespace has no location.
 ABSENT_MEMBER = re.compile(r"cannot import name '(\w+)' from '([\w.]+)' \(unknown location\)")
 
@@ -46,6 +47,11 @@ def missing_from_namespace(error: BaseException) -> str | None:
     """`from google.cloud import bigquery` words a package that is absent as a name that is."""
     match = ABSENT_MEMBER.match(str(error)) if isinstance(error, ImportError) else None
     return f"{match[2]}.{match[1]}" if match else None
+
+
+def is_the_loaders(error: BaseException) -> bool:
+    """Whether another system might load the same files."""
+    return any(LOADER_REFUSAL.search(str(cause)) for cause in causes_of(error))
 
 
 def missing_driver(error: BaseException) -> str | None:

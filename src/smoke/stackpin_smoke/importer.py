@@ -6,7 +6,7 @@ import importlib
 import os
 import sys
 
-from stackpin_smoke import errors, libraries, protocol
+from stackpin_smoke import blame, errors, libraries, protocol
 
 
 def main() -> None:
@@ -22,6 +22,8 @@ def main() -> None:
                 "absent": absent[0] if absent and isinstance(error, ImportError) else None,
                 "absent_member": errors.missing_from_namespace(error),
                 "needs_driver": errors.missing_driver(error),
+                "loader_refused": errors.is_the_loaders(error),
+                "files": blame.files_involved(error),
             }
             protocol.send({"module": module, **failure})
             break

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from stackpin_smoke import isolation, top_level
+from stackpin_smoke import blame, isolation, top_level
 from stackpin_smoke.inventory import Package
 from stackpin_smoke.protocol import Message
 
@@ -90,6 +90,23 @@ def excuse(
     return None
 
 
+def explain(module: Module, failure: Message, packages: dict[str, Package]) -> Message:
+    """The fields of ImportFailure in session.hpp."""
+    owners = blame.owners_of(failure.get("files", []), packages.values())
+    involved = list(dict.fromkeys([*owners, module.package.name]))
+    required = {name for owner in involved for name in packages[owner].requires}
+    absent = failure.get("absent")
+    return {
+        "module": module.name,
+        "package": module.package.name,
+        "error": failure["error"],
+        "involved": involved,
+        "lacks": [absent, *sorted(required - packages.keys())] if absent else [],
+        "needs_driver": bool(failure.get("needs_driver")),
+        "loader_refused": bool(failure.get("loader_refused")),
+    }
+
+
 def check(
     packages: dict[str, Package],
     environment: dict[str, str],
@@ -98,10 +115,12 @@ def check(
 ) -> Message:
     modules = modules_in(packages)
     failures, libraries = import_all([m.name for m in modules], environment, time_limit)
-    broken, excused = [], []
+    broken, excused, explained = [], [], []
     for module in modules:
         parent = module.name.rpartition(".")[0]
         if (failure := failures.get(module.name)) and parent not in failures:
+            if not excuse(module, failure, packages, False):
+                explained.append(explain(module, failure, packages))
             if reason := excuse(module, failure, packages, driver_withheld):
                 excused.append(reason)
             else:
@@ -114,5 +133,6 @@ def check(
         "status": "fail" if broken else "pass" if imported else "skip",
         "detail": "\n".join([summary, *broken, *(f"not counted: {text}" for text in excused)]),
         "libraries": libraries,
+        "import_failures": explained,
         "measurements": {"imported_modules": imported},
     }
