@@ -105,7 +105,7 @@ std::optional<Finding> check_requirement(const PackageFacts& package,
     // XLA and torch both refuse a cuDNN older than the one that they were built with.
     finding.severity =
         other.name.starts_with("nvidia-cudnn-cu") ? Severity::error : Severity::warning;
-  } else if (!holds_on_linux(requirement.marker) ||
+  } else if (!holds_on_linux(requirement.marker) || other.version.empty() ||
              satisfies(other.version, requirement.specifiers)) {
     return std::nullopt;
   } else if (std::ranges::any_of(frameworks(), [&](const Framework& f) {

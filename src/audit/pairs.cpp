@@ -40,7 +40,7 @@ void check_pair(const Rules::Pair& rule, const LockedPackage& package,
       packages, [&](const LockedPackage& p) { return matches(rule.other, p.name); });
   const bool is_absent = other == packages.end();
   if (is_absent ? !rule.needed || !target.is_whole_environment
-                : satisfies(other->version, wanted)) {
+                : other->version.empty() || satisfies(other->version, wanted)) {
     return;
   }
   if (!is_absent && other->name == package.name) {
@@ -75,7 +75,9 @@ void check_pairs(const std::vector<LockedPackage>& packages, const AuditTarget& 
       continue;
     }
     for (const LockedPackage& package : packages) {
-      if (matches(rule.package, package.name) && satisfies(package.version, rule.versions)) {
+      // A project that was not built has no version to judge.
+      if (matches(rule.package, package.name) && !package.version.empty() &&
+          satisfies(package.version, rule.versions)) {
         check_pair(rule, package, packages, target, findings);
       }
     }
