@@ -19,13 +19,20 @@ class LockCommand : public Subcommand {
     options.flag("--no-audit", m_options.no_audit,
                  "Take the newest versions unread, and download no wheel");
     options.option("--as-of", "DATE", m_options.as_of, "Ignore wheels uploaded after YYYY-MM-DD");
+    options.flag("--imports", m_imports,
+                 "Also pass over a set whose imports fail; this runs its code");
     options.engine();
   }
 
   void run(Report& report, const Context& context) override {
     const std::vector<StackSource> cells = m_cells.open(m_stack);
+    if (m_imports && (m_check || m_options.no_audit)) {
+      throw Error(Exit::bad_input,
+                  "--imports needs the wheels, which --check and --no-audit do not get",
+                  "leave out one of them; `audit --imports` tries a lock as it is");
+    }
     if (!m_check) {
-      lock_cells(cells, m_options, report, context);
+      lock_cells(cells, m_imports ? with_imports(m_options, context) : m_options, report, context);
       return;
     }
     if (m_options.upgrade || m_options.upgrade_system || !m_options.upgrade_packages.empty() ||
@@ -40,6 +47,7 @@ class LockCommand : public Subcommand {
   CellOptions m_cells;
   std::string m_stack;
   bool m_check = false;
+  bool m_imports = false;
   LockOptions m_options;
 };
 

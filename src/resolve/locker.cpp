@@ -6,7 +6,6 @@
 #include <chrono>
 
 #include "python/requirement.hpp"
-#include "resolve/search.hpp"
 #include "resolve/typo_hints.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
@@ -83,7 +82,13 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
     lock = mender.repeat(before);
     lock.packages = std::move(wheels);
   } else {
-    lock = choose_for_target(lock, before, candidates, mender, context);
+    const SetTrial trial = [&](Lock set) {
+      std::vector<Finding> said_later;
+      inheritance.record(set, said_later);
+      return options.trial(set);
+    };
+    lock = choose_for_target(lock, before, candidates, mender, options.trial ? trial : SetTrial(),
+                             context);
   }
   std::ranges::copy(describe_additions(lock), std::back_inserter(context.findings));
   inheritance.record(lock, context.findings);

@@ -6,6 +6,7 @@
 
 #include "model/lock.hpp"
 #include "resolve/candidates.hpp"
+#include "resolve/search.hpp"
 #include "util/timings.hpp"
 
 namespace stackpin {
@@ -31,6 +32,8 @@ struct LockOptions {
   bool builds_sources = true;
   /// For a stack that extends another.
   std::optional<LockFile> parent;
+  /// Passes over the sets in which this finds an error. May be empty.
+  SetTrial trial;
 };
 
 /// Pins a stack. What `previous` pinned stays, unless the stack, its target or the options move it.

@@ -18,7 +18,7 @@ namespace stackpin {
 namespace {
 
 constexpr int most_rounds = 100;
-// Each can be gigabytes.
+// Each can be gigabytes. A trial counts as one, since it loads as much.
 constexpr int most_rounds_with_downloads = 8;
 
 using Remedies = std::set<std::string>;
@@ -26,12 +26,13 @@ using Remedies = std::set<std::string>;
 class Search {
  public:
   Search(const Lock& lock, const Lock& previous, Candidates& candidates, SystemMender& mender,
-         const Context& context)
+         const SetTrial& trial, const Context& context)
       : m_lock(lock),
         m_wheels(lock),
         m_previous(previous),
         m_candidates(candidates),
         m_mender(mender),
+        m_trial(trial),
         m_findings(context.findings),
         m_target(AuditTarget::of(lock)),
         m_scanner{context.cache(), context.timings,
@@ -54,7 +55,7 @@ class Search {
     if (!impossible.empty()) {
       m_newest_errors = impossible;
     } else if (find_set()) {
-      std::ranges::copy(audit().findings, std::back_inserter(m_findings));
+      std::ranges::copy(audit_with_trial().findings, std::back_inserter(m_findings));
       return m_wheels;
     }
     std::ranges::copy(m_newest_errors, std::back_inserter(m_findings));
@@ -70,6 +71,21 @@ class Search {
  private:
   [[nodiscard]] Audit audit() const {
     return audit_packages(m_wheels.packages, m_wheels.audit.value_or(LockAudit()), m_target);
+  }
+
+  /// What a trial shows is reported, but stays out of the lock, which must not depend on it.
+  Audit audit_with_trial() {
+    LockAudit of_set = m_wheels.audit.value_or(LockAudit());
+    if (m_trial) {
+      Strings hashes;
+      std::ranges::transform(m_wheels.packages, std::back_inserter(hashes), &LockedPackage::sha256);
+      if (!m_trials.contains(hashes)) {
+        m_rounds_with_downloads.insert(m_round);
+        m_trials[hashes] = m_trial(m_wheels);
+      }
+      std::ranges::copy(m_trials[hashes], std::back_inserter(of_set.findings));
+    }
+    return audit_packages(m_wheels.packages, of_set, m_target);
   }
 
   [[nodiscard]] bool is_exhausted() const {
@@ -94,6 +110,9 @@ class Search {
     while (!is_exhausted() && propose(remedies)) {
       std::vector<Finding> errors = judge();
       refuse_steps_back_to_the_cpu(errors);
+      if (errors.empty() && m_trial) {
+        errors = audit_with_trial().errors();
+      }
       if (errors.empty()) {
         return true;
       }
@@ -255,6 +274,9 @@ class Search {
   const Lock& m_previous;
   Candidates& m_candidates;
   SystemMender& m_mender;
+  const SetTrial& m_trial;
+  /// What each trial showed, by the wheels' hashes. Several remedies may lead to one set.
+  std::map<Strings, std::vector<Finding>> m_trials;
   std::vector<Finding>& m_findings;
   AuditTarget m_target;
   Scanner m_scanner;
@@ -271,8 +293,8 @@ class Search {
 }  // namespace
 
 Lock choose_for_target(const Lock& lock, const Lock& previous, Candidates& candidates,
-                       SystemMender& mender, const Context& context) {
-  return Search(lock, previous, candidates, mender, context).run();
+                       SystemMender& mender, const SetTrial& trial, const Context& context) {
+  return Search(lock, previous, candidates, mender, trial, context).run();
 }
 
 }  // namespace stackpin

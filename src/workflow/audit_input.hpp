@@ -42,6 +42,8 @@ struct AuditSubject {
   std::optional<Lock> lock;
   std::string image;
   fs::path environment;
+  /// The lock was made for this audit alone, so no Debian package was added for its wheels.
+  bool is_provisional = false;
 };
 
 AuditSubject read_audit_input(const StackSource& source, const AuditOptions& options,

@@ -119,11 +119,13 @@ class PinReader {
     AuditSubject subject = {lock.packages, lock.audit.value_or(LockAudit()), AuditTarget::of(lock)};
     std::ranges::copy(unbuilt, std::back_inserter(subject.packages));
     subject.lock = std::move(lock);
+    subject.is_provisional = m_has_resolved;
     return subject;
   }
 
   /// What plain uv would install, with no regard for the hardware.
   LockFile resolve(const StackSource& source, const std::optional<LockFile>& previous) {
+    m_has_resolved = true;
     Stack stack = source.stack;
     if (m_options.python && *m_options.python != stack.python) {
       if (!stack.extends.empty()) {
@@ -150,6 +152,7 @@ class PinReader {
   /// What resolving and fetching have to say, the audit says again for its own target.
   std::vector<Finding> m_judged_later;
   Context m_context;
+  bool m_has_resolved = false;
 };
 
 }  // namespace

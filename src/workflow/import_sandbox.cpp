@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <set>
 
+#include "audit/package_set.hpp"
+#include "audit/scanner.hpp"
 #include "base/base_image.hpp"
+#include "fetch/fetch.hpp"
 #include "model/base_reference.hpp"
 #include "native/native_pins.hpp"
 #include "oci/file_tree.hpp"
+#include "resolve/system_mender.hpp"
 #include "workflow/build_image.hpp"
 
 namespace stackpin {
@@ -26,6 +30,11 @@ Engine engine_for_imports(const Context& context) {
   }
 }
 
+/// Debian's listing takes long to get, and seldom changes.
+std::chrono::system_clock::time_point an_hour_ago() {
+  return std::chrono::system_clock::now() - std::chrono::hours(1);
+}
+
 /// The same wheels on a Debian that has their Python, or else with conda-forge's.
 Lock on_a_plain_base(const Lock& lock, const Context& context) {
   Stack stack = {.name = "imports",
@@ -41,8 +50,7 @@ Lock on_a_plain_base(const Lock& lock, const Context& context) {
       stack.base = "bootstrap:" + suite;
     }
   }
-  const auto lately = std::chrono::system_clock::now() - std::chrono::hours(1);
-  Lock based = pin_native_dependencies(stack, {}, {}, {.reuse_since = lately}, context);
+  Lock based = pin_native_dependencies(stack, {}, {}, {.reuse_since = an_hour_ago()}, context);
   based.packages = lock.packages;
   return based;
 }
@@ -88,11 +96,31 @@ Subject ImportSandbox::load(const Image& image) {
   return Subject::image(m_image->name(), m_engine.name());
 }
 
+Lock ImportSandbox::with_needed_system(Lock lock) {
+  if (!lock.stack.bootstrap_suite()) {
+    return lock;
+  }
+  const Cache& cache = m_context.cache();
+  const Scanner scanner = {cache, m_context.timings, [&](const std::vector<LockedPackage>& wheels) {
+                             fetch_wheels(lock, wheels, m_context);
+                           }};
+  const std::vector<PackageFacts> facts = scanner.scan(lock.packages);
+  const Lock kept = lock;
+  lock.system = lock.bare_system();
+  lock.added_system = {};
+  return SystemMender(lock, kept, std::nullopt, an_hour_ago(), m_context)
+      .mend([&](const Lock& tried) {
+        return check_set(facts, System::of(tried), tried.stack.python, cache);
+      });
+}
+
 Subject ImportSandbox::of_lock(Lock lock) {
   lock.stack.copies.clear();
   lock.stack.bytecode = false;
-  return load(
-      build_image(names_no_base(lock) ? on_a_plain_base(lock, m_context) : lock, {}, m_context));
+  if (names_no_base(lock)) {
+    lock = with_needed_system(on_a_plain_base(lock, m_context));
+  }
+  return load(build_image(lock, {}, m_context));
 }
 
 Subject ImportSandbox::of_image(const std::string& reference) {

@@ -19,6 +19,9 @@ class ImportSandbox {
   /// The lock's image, without its [[copy]] sections.
   Subject of_lock(Lock lock);
 
+  /// `lock` as stackpin would make it, with the Debian packages that its wheels need.
+  Lock with_needed_system(Lock lock);
+
   /// `reference` is spelled as a stack's `base` is.
   Subject of_image(const std::string& reference);
 

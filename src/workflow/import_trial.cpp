@@ -123,7 +123,9 @@ std::vector<Finding> try_imports(const AuditSubject& subject, ImportSandbox& san
     std::erase_if(setting.unbuilt,
                   [&](const auto& pin) { return lock->find(pin.first) != nullptr; });
     setting.has_own_system = !names_no_base(*lock);
-    return import_all(sandbox.of_lock(*lock), setting, timings);
+    return import_all(
+        sandbox.of_lock(subject.is_provisional ? sandbox.with_needed_system(*lock) : *lock),
+        setting, timings);
   }
   if (!subject.image.empty()) {
     return import_all(sandbox.of_image(subject.image), setting, timings);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "workflow/cells.hpp"
+#include "workflow/import_trial.hpp"
 #include "workflow/locking.hpp"
 
 namespace stackpin {
@@ -15,6 +16,12 @@ Type& result_of_whole(Report& report) {
 }
 
 }  // namespace
+
+LockOptions with_imports(LockOptions options, const Context& context) {
+  options.trial = [sandbox = std::make_shared<ImportSandbox>(context), timings = &context.timings](
+                      const Lock& lock) { return try_imports(lock, *sandbox, *timings); };
+  return options;
+}
 
 void lock_cells(const std::vector<StackSource>& cells, const LockOptions& options, Report& report,
                 const Context& context) {

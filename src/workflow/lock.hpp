@@ -10,6 +10,9 @@
 
 namespace stackpin {
 
+/// The options, with really importing each set as their trial.
+LockOptions with_imports(LockOptions options, const Context& context);
+
 /// Locks each cell, and writes the file.
 void lock_cells(const std::vector<StackSource>& cells, const LockOptions& options, Report& report,
                 const Context& context);
