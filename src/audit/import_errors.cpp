@@ -9,7 +9,7 @@
 namespace stackpin {
 namespace {
 
-Finding describe_failure(const ImportFailure& failure, const std::vector<PackageFacts>& packages) {
+Finding describe_failure(const TracedFailure& failure, const std::vector<PackageFacts>& packages) {
   const auto find = [&](const std::string& name) {
     const auto found = std::ranges::find(packages, name, &PackageFacts::name);
     return found != packages.end() && !name.empty() ? &*found : nullptr;
@@ -50,7 +50,7 @@ Finding describe_failure(const ImportFailure& failure, const std::vector<Package
 
 void check_imports(const std::vector<PackageFacts>& packages, const ImportTrace& trace,
                    std::vector<Finding>& findings) {
-  for (const ImportFailure& failure : trace.failures) {
+  for (const TracedFailure& failure : trace.failures) {
     findings.push_back(describe_failure(failure, packages));
   }
   if (!trace.error.empty()) {

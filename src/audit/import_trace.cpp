@@ -13,7 +13,7 @@
 
 namespace stackpin {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImportFailure, kind, what, provider, file, line, owner, package,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedFailure, kind, what, provider, file, line, owner, package,
                                    lost, is_fatal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImportTrace, loaded, optional, opening, compiling_cuda,
                                    torch_cuda, failures, unparsed)

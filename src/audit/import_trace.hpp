@@ -12,7 +12,7 @@
 namespace stackpin {
 
 /// An import that is certain to fail. stackpin_trace/values.py explains the first five fields.
-struct ImportFailure {
+struct TracedFailure {
   std::string kind;
   std::string what;
   std::string provider;
@@ -38,7 +38,7 @@ struct ImportTrace {
   std::set<std::string> compiling_cuda;
   /// Such as "12.4". Empty without a CUDA build of torch.
   std::string torch_cuda;
-  std::vector<ImportFailure> failures;
+  std::vector<TracedFailure> failures;
   /// Files whose syntax this machine's Python does not know.
   Strings unparsed;
   /// Why nothing was followed, if so.
