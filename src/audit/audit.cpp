@@ -164,14 +164,7 @@ Audit audit_packages(std::vector<LockedPackage> packages, const LockAudit& of_se
                      const AuditTarget& target) {
   std::ranges::copy(target.installed, std::back_inserter(packages));
   std::ranges::stable_sort(packages, {}, &LockedPackage::name);
-  for (LockedPackage& package : packages) {
-    if (package.facts) {
-      std::erase_if(package.facts->gpu, [&](const GpuLibrary& library) {
-        return of_set.uses.unused.contains(library.path);
-      });
-    }
-  }
-  Audit audit = audit_hardware(packages, target);
+  Audit audit = audit_hardware(packages, of_set.uses, target);
   check_compilers_know_gpus(packages, target, audit);
   check_pairs(packages, target, audit.findings);
   check_cuda_requirement(target, audit.findings);

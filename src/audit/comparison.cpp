@@ -52,9 +52,9 @@ class Comparer {
     }
     const Target target = lock.stack.target.value_or(Target());
     if (totals.has_facts) {
-      totals.oldest_driver =
-          audit_hardware(lock.packages, {.gpus = m_gpus.empty() ? target.gpus : m_gpus})
-              .oldest_driver;
+      totals.oldest_driver = audit_hardware(lock.packages, lock.audit.value_or(LockAudit()).uses,
+                                            {.gpus = m_gpus.empty() ? target.gpus : m_gpus})
+                                 .oldest_driver;
     }
     if (target.driver) {
       totals.target_driver = driver_branch(*target.driver);

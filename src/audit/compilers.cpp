@@ -157,12 +157,10 @@ void check_compilers_exist(const std::vector<PackageFacts>& packages, const Syst
           return !library.linked_code.empty();
         })) {
       // What another package brought may never be used.
-      const bool is_required = std::ranges::any_of(packages, [&](const PackageFacts& other) {
-        return std::ranges::count(dependencies_of(other), package.name) > 0;
-      });
-      applying.push_back({.feature = "the CUDA source that it ships",
-                          .programs = {tools::nvcc},
-                          .optional_beside = is_required ? Strings{"*"} : Strings()});
+      applying.push_back(
+          {.feature = "the CUDA source that it ships",
+           .programs = {tools::nvcc},
+           .optional_beside = is_required(package, packages) ? Strings{"*"} : Strings()});
     }
     for (const Rules::Compiling& rule : applying) {
       if ((rule.shown_by.empty() || has_file(package, rule.shown_by)) &&

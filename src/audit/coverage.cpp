@@ -163,6 +163,21 @@ Coverage cover(const GpuLibrary& library, const Gpu& gpu) {
   return coverage;
 }
 
+bool is_for_one_generation(const WheelFacts& facts) {
+  std::set<unsigned> generations;
+  for (const GpuLibrary& library : facts.gpu) {
+    for (const Group& group : groups_of(library)) {
+      for (const GpuImage& image : group.images) {
+        if (image.suffix == 0) {
+          return false;
+        }
+        generations.insert(image.arch / 10);
+      }
+    }
+  }
+  return generations.size() == 1;
+}
+
 std::string core_architectures(const GpuLibrary& library) {
   const std::vector<Group> groups = groups_of(library);
   const std::size_t span = widest_span(groups);

@@ -33,6 +33,9 @@ struct Coverage {
 /// library is judged by its core: the fatbins that were built for the most GPU generations.
 Coverage cover(const GpuLibrary& library, const Gpu& gpu);
 
+/// Whether all its kernels are tied to the architectures of one generation, as sm_100a is.
+bool is_for_one_generation(const WheelFacts& facts);
+
 /// What the core was built for: "sm_70 sm_80 sm_90a compute_90".
 std::string core_architectures(const GpuLibrary& library);
 

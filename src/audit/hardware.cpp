@@ -104,12 +104,13 @@ unsigned driver_on(const Gpu& gpu, const AuditTarget& target) {
 }
 
 /// Adds a package's row and findings. Gives the driver that it needs, or nothing if none will do.
-std::optional<unsigned> audit_package(const LockedPackage& package, const AuditTarget& target,
-                                      Audit& audit) {
+std::optional<unsigned> audit_package(const LockedPackage& package, const FileUses& uses,
+                                      const AuditTarget& target, Audit& audit) {
   std::vector<PackageSupport> columns;
   columns.reserve(audit.grid.gpus.size());
   for (const Gpu& gpu : audit.grid.gpus) {
-    columns.push_back(judge_package(package, gpu, driver_on(gpu, target)));
+    columns.push_back(judge_package(package, gpu, driver_on(gpu, target),
+                                    uses.fast_paths.contains(package.name)));
   }
   if (may_have_kernels(package)) {
     Grid::Row& row = audit.grid.rows.emplace_back(Grid::Row{package.name, package.version});
@@ -136,7 +137,14 @@ std::optional<unsigned> audit_package(const LockedPackage& package, const AuditT
 
 }  // namespace
 
-Audit audit_hardware(const std::vector<LockedPackage>& packages, const AuditTarget& target) {
+Audit audit_hardware(std::vector<LockedPackage> packages, const FileUses& uses,
+                     const AuditTarget& target) {
+  for (LockedPackage& package : packages) {
+    if (package.facts) {
+      std::erase_if(package.facts->gpu,
+                    [&](const GpuLibrary& library) { return uses.unused.contains(library.path); });
+    }
+  }
   Audit audit = {.grid = {target.gpus.empty() ? common_gpus() : target.gpus}};
   if (target.driver) {
     check_driver_knows_gpus(target, driver_branch(*target.driver), audit.findings);
@@ -145,7 +153,7 @@ Audit audit_hardware(const std::vector<LockedPackage>& packages, const AuditTarg
   unsigned oldest = 0;
   for (const LockedPackage& package : packages) {
     if (package.facts && (!package.facts->gpu.empty() || !package.facts->unreadable.empty())) {
-      const auto needed = audit_package(package, target, audit);
+      const auto needed = audit_package(package, uses, target, audit);
       some_driver_works &= needed.has_value();
       oldest = std::max(oldest, needed.value_or(0));
     }

@@ -62,7 +62,7 @@ unsigned working_driver(const std::vector<Fault>& libraries) {
   return std::max(for_any.value_or(0), for_essential);
 }
 
-const char* code_of(const Fault& fault) {
+std::string code_of(const Fault& fault) {
   if (fault.is_the_drivers) {
     return fault.coverage.driver.cause == DriverNeed::Cause::ptx ? "ptx-too-new" : "driver-too-old";
   }
@@ -126,14 +126,15 @@ std::string variant_key(const std::string& path) {
              : path;
 }
 
-PackageSupport judge_package(const LockedPackage& package, const Gpu& gpu, unsigned driver) {
+PackageSupport judge_package(const LockedPackage& package, const Gpu& gpu, unsigned driver,
+                             bool is_fast_path) {
   static const WheelFacts no_facts;
   const WheelFacts& facts = package.facts ? *package.facts : no_facts;
   PackageSupport result = {gpu, driver};
   const auto lacks_code = [](const Fault& f) { return f.coverage.support == Support::none; };
   const auto fails = [&](const Fault& f) { return lacks_code(f) || f.is_the_drivers; };
   const std::vector<Fault> libraries = best_variants(facts.gpu, gpu, result.driver);
-  const bool is_optional = matches_any(rules().optional_packages, package.name);
+  const bool is_optional = is_fast_path || matches_any(rules().optional_packages, package.name);
   const bool has_essential = std::ranges::any_of(facts.gpu, is_essential);
   const bool is_down = package_fails(libraries, fails);
   const bool no_driver_helps = package_fails(libraries, lacks_code);
@@ -171,10 +172,20 @@ std::vector<Finding> describe_faults(const LockedPackage& package,
     return std::tuple(f.is_the_drivers ? f.coverage.driver.branch : 0, is_essential(*f.library),
                       f.coverage.total);
   };
-  std::map<std::pair<std::string, bool>, Complaint> complaints;
+  // GPUs that lose only some libraries share a finding if they lose the same ones.
+  const auto key_of = [](const Fault& fault, const PackageSupport& column) {
+    Strings lost;
+    for (const Fault& each : column.faults) {
+      if (!fault.is_fatal && !each.is_fatal && code_of(each) == code_of(fault)) {
+        lost.push_back(each.library->path);
+      }
+    }
+    return std::tuple(code_of(fault), fault.is_fatal, lost);
+  };
+  std::map<std::tuple<std::string, bool, Strings>, Complaint> complaints;
   for (const PackageSupport& column : columns) {
     for (const Fault& fault : column.faults) {
-      Complaint& complaint = complaints[{code_of(fault), fault.is_fatal}];
+      Complaint& complaint = complaints[key_of(fault, column)];
       if (complaint.worst == nullptr || weight(fault) > weight(*complaint.worst)) {
         complaint.worst = &fault;
         complaint.driver = column.driver;
@@ -187,7 +198,7 @@ std::vector<Finding> describe_faults(const LockedPackage& package,
   }
   std::vector<Finding> findings;
   for (auto& [key, complaint] : complaints) {
-    const auto& [code, is_fatal] = key;
+    const auto& [code, is_fatal, lost] = key;
     Finding& finding = findings.emplace_back(
         Finding{code, is_fatal ? Severity::error : Severity::warning, package.name});
     finding.wheel_at_fault = true;

@@ -33,9 +33,10 @@ struct PackageSupport {
 
 /// A package fails on a GPU when an essential library does, or all do. Otherwise a library that
 /// fails costs only its own operators. `package` must have facts, and outlive the result.
-PackageSupport judge_package(const LockedPackage& package, const Gpu& gpu, unsigned driver);
+PackageSupport judge_package(const LockedPackage& package, const Gpu& gpu, unsigned driver,
+                             bool is_fast_path = false);
 
-/// One finding for each kind of fault, however many GPUs and libraries have it.
+/// One finding for each kind of fault, however many GPUs and libraries have it alike.
 std::vector<Finding> describe_faults(const LockedPackage& package,
                                      const std::vector<PackageSupport>& columns);
 

@@ -59,10 +59,12 @@ LockSupport support_of(const Lock& lock, const Gpu& gpu) {
   if (const auto last = gpu.is_amd() ? std::nullopt : drivers_for_gpu(gpu.capability).last) {
     target.driver = std::to_string(*last);
   }
-  const Audit audit = audit_hardware(lock.packages, target);
+  const FileUses uses = lock.audit.value_or(LockAudit()).uses;
+  const Audit audit = audit_hardware(lock.packages, uses, target);
   std::map<Support, Strings> packages;
   for (const Grid::Row& row : audit.grid.rows) {
-    if (!matches_any(rules().optional_packages, row.package)) {
+    if (!matches_any(rules().optional_packages, row.package) &&
+        !uses.fast_paths.contains(row.package)) {
       packages[row.cells.at(0)].push_back(row.package);
     }
   }

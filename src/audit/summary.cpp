@@ -140,6 +140,12 @@ Strings dependencies_of(const PackageFacts& package) {
   return required;
 }
 
+bool is_required(const PackageFacts& package, const std::vector<PackageFacts>& packages) {
+  return std::ranges::any_of(packages, [&](const PackageFacts& other) {
+    return std::ranges::count(dependencies_of(other), package.name) > 0;
+  });
+}
+
 WheelFacts summarize(const PackageFacts& package) {
   WheelFacts facts;
   for (const LibraryFacts& library : package.libraries) {

@@ -11,4 +11,7 @@ WheelFacts summarize(const PackageFacts& package);
 /// The packages that it requires without an extra.
 Strings dependencies_of(const PackageFacts& package);
 
+/// Whether one of `packages` depends on it.
+bool is_required(const PackageFacts& package, const std::vector<PackageFacts>& packages);
+
 }  // namespace stackpin

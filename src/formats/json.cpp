@@ -103,7 +103,9 @@ OrderedJson audit_to_json(const LockAudit& audit) {
     }
   }
   if (audit.uses != FileUses()) {
-    json["uses"] = {{"loaded", audit.uses.loaded}, {"unused", audit.uses.unused}};
+    json["uses"] = {{"loaded", audit.uses.loaded},
+                    {"unused", audit.uses.unused},
+                    {"fast_paths", audit.uses.fast_paths}};
   }
   return json;
 }
@@ -115,7 +117,8 @@ LockAudit audit_from_json(const OrderedJson& json) {
         value_or(entry, "only_on_gpu", false);
   }
   if (json.contains("uses")) {
-    audit.uses = {array_at(json["uses"], "loaded"), array_at(json["uses"], "unused")};
+    audit.uses = {array_at(json["uses"], "loaded"), array_at(json["uses"], "unused"),
+                  array_at(json["uses"], "fast_paths")};
   }
   return audit;
 }

@@ -43,6 +43,8 @@ struct FileUses {
   std::set<std::string> loaded;
   /// Builds for another CUDA or framework release than the set has.
   std::set<std::string> unused;
+  /// Packages that another brings for one GPU generation, and does without on the others.
+  std::set<std::string> fast_paths;
 
   bool operator==(const FileUses&) const = default;
 };

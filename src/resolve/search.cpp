@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "audit/audit.hpp"
+#include "audit/coverage.hpp"
 #include "audit/scanner.hpp"
 #include "audit/shipped_facts.hpp"
 #include "python/requirement.hpp"
@@ -70,7 +71,18 @@ class Search {
 
  private:
   [[nodiscard]] Audit audit() const {
-    return audit_packages(m_wheels.packages, m_wheels.audit.value_or(LockAudit()), m_target);
+    return audit_packages(m_wheels.packages, m_wheels.audit.value_or(best_case()), m_target);
+  }
+
+  /// Until the whole set has been read, no wheel is ruled out that may turn out to be a fast path.
+  [[nodiscard]] LockAudit best_case() const {
+    LockAudit assumed;
+    for (const LockedPackage& package : m_wheels.packages) {
+      if (package.facts && is_for_one_generation(*package.facts)) {
+        assumed.uses.fast_paths.insert(package.name);
+      }
+    }
+    return assumed;
   }
 
   /// What a trial shows is reported, but stays out of the lock, which must not depend on it.

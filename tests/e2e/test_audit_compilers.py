@@ -158,3 +158,26 @@ def test_a_driver_that_costs_one_library_is_told_apart_from_one_that_is_too_old(
     assert said(report, "ptx-too-new").startswith("warning: serve 1 loses the kernels of a/extra")
     text = stackpin("audit", "requirements.txt", "--gpu", "H100", "--driver", "550").stdout
     assert "oldest driver: 520, or 575 to lose no feature\n0 errors, 1 warning" in text
+
+
+@pytest.mark.parametrize(("kernels", "status"), [("sm_100a sm_103a", 0), ("sm_100", 1)])
+def test_a_dependency_for_one_generation_is_only_a_fast_path(stackpin, index, kernels, status):
+    index.add("fast", "1", {"fast/mla.so": cuda_library(kernels)})
+    index.add("engine", "1", {"engine/ops.so": cuda_library(KERNELS)}, ["Requires-Dist: fast"])
+    assert "fast/mla.so" in said(audit(stackpin, ["fast"], *H100, status=1), "no-kernel")
+    report = audit(stackpin, ["engine", "fast"], *H100, status=status)
+    assert "fast/mla.so" in said(report, "no-kernel")
+    stackpin.write_stack(["engine"], '[target]\ngpus = ["H100"]\ndriver = "580"\n')
+    stackpin("lock", "stack.toml", status=status)
+    stackpin("audit", "stack.toml", status=status)
+
+
+def test_each_gpu_is_told_what_it_loses(stackpin, index):
+    builds = {"core": "sm_80 sm_90", "hopper": "sm_90a", "blackwell": "sm_100a"}
+    index.add("engine", "1", {f"engine/{n}.so": cuda_library(k) for n, k in builds.items()})
+    report = audit(stackpin, ["engine"], *H100, "--gpu=A100")
+    messages = [finding["message"] for finding in report["findings"]]
+    on_h100, on_a100 = sorted(messages, key=lambda message: "A100" in message)
+    assert "for H100 (sm_90): engine/blackwell.so" in on_h100
+    assert "hopper" not in on_h100
+    assert all(word in on_a100 for word in ("for A100 (sm_80):", "hopper.so", "blackwell.so"))

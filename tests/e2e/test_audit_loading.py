@@ -114,8 +114,23 @@ def test_no_code_of_a_package_runs(stackpin, environment, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_path_file_adds_its_folder(stackpin, environment):
-    add_app(environment, "import vendored", **{"app.pth": "app/bundled\n"})
+@pytest.mark.parametrize(
+    "line", ["holder/inside", "import sys, holder; sys.path.append(holder.__path__[0] + '/inside')"]
+)
+def test_a_path_file_adds_its_folder(stackpin, environment, line):
+    files = {"holder.pth": line, "holder/inside/held/__init__.py": "assert __name__ == 'held'\n"}
+    environment.add("holder", files)
+    add_app(environment, "import held")
+    assert imports(environment)
+    assert stackpin.json("audit", environment)["findings"] == []
+    stackpin("test", "--env", environment)
+
+
+def test_a_folder_of_stubs_stands_for_a_module_that_is_made_otherwise(stackpin, environment):
+    maker = "import os, sys\nsys.modules[__name__ + '.na' + 'tive'] = os\n"
+    maker += "sys.modules[__name__ + '.na' + 'tive.pa' + 'rt'] = os\n"
+    environment.add("maker", {"maker/__init__.py": maker, "maker/native/other.pyi": ""})
+    add_app(environment, "import maker.native.part")
     assert imports(environment)
     assert stackpin.json("audit", environment)["findings"] == []
 

@@ -36,6 +36,12 @@ class Conjuring:
         if (b"sys.path" in text or b"addsitedir" in text) and EXTENDS_SEARCH_PATH.search(text):
             self.extending_path.add(self.site.owners[file])
 
+    def is_folder_of_stubs(self, name: str) -> bool:
+        """Such a folder only describes a module, which its package loads in some other way."""
+        found = self.site.find(name)
+        files = [path for path in self.site.owners if found and path.startswith(f"{found.stem}/")]
+        return bool(files) and all(path.endswith((".pyi", "/py.typed")) for path in files)
+
     def may_make_module(self, parent: Module | None, name: str) -> bool:
         """`name` is the last part of the module's name."""
         if parent is None:
@@ -46,7 +52,7 @@ class Conjuring:
             if self.site.has_other_modules or any(b in file for file in files for b in bundled):
                 return True
         elif not parent.file:
-            if self.site.has_other_modules:
+            if self.site.has_other_modules or self.is_folder_of_stubs(parent.name):
                 return True
         elif not parent.is_parsed or MOVES_ITS_MODULES.search(self.site.text(parent.file)):
             return True

@@ -62,9 +62,6 @@ class Tracer:
         self.failures: dict[Fault, dict[str, Any]] = {}
 
     def start(self, name: str) -> tuple[Module, Fault | None]:
-        # A folder that a .pth file names is no package, although it looks like one.
-        for folder in self.site.search_path[1:]:
-            name = name.removeprefix(folder.replace("/", ".") + ".")
         self.importer.current = Module(name)
         try:
             self.importer.import_module(name, ("", 0))
@@ -92,7 +89,9 @@ class Tracer:
 
     def follow_top_levels(self) -> None:
         with_files = {name: package for name, package in self.packages.items() if package.files}
-        for module in imports.modules_in(with_files):
+        for module in imports.modules_in(
+            with_files, [Path(each) for each in self.site.search_path]
+        ):
             start, fault = self.start(module.name)
             is_excused = fault and (
                 self.is_of_unread_package(fault)

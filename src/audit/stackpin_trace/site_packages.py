@@ -82,11 +82,18 @@ class Site:
             for line in self.text(path).decode(errors="replace").splitlines():
                 if line.startswith(("import ", "import\t")):
                     code.append(line)
+                    self.search_path += self.folders_added_by(line)
                 elif posixpath.normpath(line) in self.folders:
                     self.search_path.append(posixpath.normpath(line))
                 elif line.strip() and not line.startswith("#"):
                     self.has_other_modules = True
         return code
+
+    def folders_added_by(self, line: str) -> list[str]:
+        """The deepest folder that a line of code spells out, if the line changes sys.path."""
+        words = set(re.findall(r"\w+", line)) if "sys.path" in line else set()
+        named = [folder for folder in self.folders if words.issuperset(folder.split("/"))]
+        return sorted(named, key=lambda folder: (folder.count("/"), folder))[-1:]
 
     def version_of(self, package: str) -> str | None:
         return self.packages.get(normalize(package), {}).get("version")

@@ -6,7 +6,9 @@ share. A module that fails there gets a process to itself, and only that result 
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from stackpin_smoke import blame, isolation, top_level
 from stackpin_smoke.inventory import Package
@@ -27,16 +29,24 @@ class Module:
     is_dependency: bool
 
 
-def modules_in(packages: dict[str, Package]) -> list[Module]:
+def modules_in(packages: dict[str, Package], search_path: list[Path]) -> list[Module]:
     dependencies = {name for package in packages.values() for name in package.requires}
     modules: dict[str, Module] = {}
     for name, package in sorted(packages.items()):
         if name in INSTALLERS:
             continue
         main, others = top_level.modules_of(package)
+        # A folder that a .pth file adds is no package, although it looks like one.
+        added = [
+            ".".join(folder.relative_to(package.folder).parts) + "."
+            for folder in search_path
+            if package.folder in folder.parents
+        ]
         for module in main + others:
-            found = Module(module, package, module in others, name in dependencies)
-            modules.setdefault(module, found)
+            short = next((module[len(a) :] for a in added if module.startswith(a)), module)
+            modules.setdefault(
+                short, Module(short, package, module in others, name in dependencies)
+            )
     return list(modules.values())
 
 
@@ -113,7 +123,7 @@ def check(
     time_limit: int,
     driver_withheld: bool,
 ) -> Message:
-    modules = modules_in(packages)
+    modules = modules_in(packages, [Path(folder) for folder in sys.path])
     failures, libraries = import_all([m.name for m in modules], environment, time_limit)
     broken, excused, explained = [], [], []
     for module in modules:
