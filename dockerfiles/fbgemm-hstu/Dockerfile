@@ -24,6 +24,14 @@ RUN set -eu; \
     rm -rf /opt/conda-forge/conda-meta
 
 FROM --platform=linux/amd64 ${BASE} AS base
+# A base that has these already needs no network.
+RUN set -eu; \
+    packages="g++ gcc libc6-dev"; \
+    if ! dpkg --status $packages >/dev/null 2>&1; then \
+      apt-get update; \
+      DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $packages; \
+      rm -rf /var/lib/apt/lists/*; \
+    fi
 COPY --from=conda /opt/conda-forge /opt/conda-forge
 
 FROM base AS install

@@ -245,6 +245,7 @@ def test_a_package_that_frameworks_can_do_without_is_only_a_note(stackpin, index
 def test_missing_libraries(stackpin, index):
     normal = dict.fromkeys(["libcuda.so.1", "libnvidia-ml.so.1", "libcublas.so.12"])
     files = {
+        "app/__init__.py": "from . import _C\n",
         "app/_C.so": library(needs=normal),
         "app/tensorrt.so": library(needs=dict.fromkeys(["libnvinfer.so.10", "libcufft.so.11"])),
         "app/tls.so": library(needs={"libssl-1a.so.1.1.1k": None}),
@@ -255,17 +256,17 @@ def test_missing_libraries(stackpin, index):
     }
     index.add("app", files=files)
     index.add("nvidia-cublas-cu12", files={"nvidia/libcublas.so.12": library("int x;")})
-    index.add("viewer", files={"viewer.so": library(needs={"libGL.so.1": None})})
+    index.add("viewer", files={"viewer.abi3.so": library(needs={"libGL.so.1": None})})
     audit_set(stackpin, ["app", "nvidia-cublas-cu12"])
-    assert "add nvidia-cublas" in messages(
-        audit_set(stackpin, ["app"], expect=error("missing-library"))
-    )
+    # Only _C.so is imported, so the other libraries that lack cuBLAS give a warning.
+    both = error("missing-library") + warning("missing-library")
+    assert "add nvidia-cublas" in messages(audit_set(stackpin, ["app"], expect=both))
     audit_set(stackpin, ["viewer"], expect=warning("missing-library"))
 
     stackpin.write_stack(["viewer"], system=["libgl1"])
     audit(stackpin, "stack.toml")
     stackpin.write_stack(["app"], base="nvidia/cuda:12.9.1-runtime-ubuntu24.04")
-    audit(stackpin, "stack.toml", expect=warning("missing-library"))
+    audit(stackpin, "stack.toml", expect=2 * warning("missing-library"))
 
 
 def test_a_library_that_is_opened_at_run_time_must_be_there(stackpin, index):

@@ -9,11 +9,11 @@ from support.cli import ROOT
 from support.gpu_code import library
 
 FILES = {path.stem: tomllib.loads(path.read_text()) for path in (ROOT / "stacks").glob("*.toml")}
-LOCKED = sorted(
-    name
-    for name, stack in FILES.items()
-    if not {"matrix", "fabric"} & set(stack) and (ROOT / f"stacks/{name}.lock.json").exists()
-)
+LOCKED = sorted(name for name, stack in FILES.items() if not {"matrix", "fabric"} & set(stack))
+# What docs/stacks.md says that a stack loses.
+LOSSES = {
+    "vllm": {"no-kernel", "ptx-too-new", "file-collision", "missing-program", "missing-library"}
+}
 OFFLINE = {"STACKPIN_UV": "/none"}
 
 
@@ -25,7 +25,8 @@ def contents(folder):
 def test_the_lock_is_current_and_clean_and_gives_the_committed_dockerfile(stackpin, name):
     path = ROOT / f"stacks/{name}.toml"
     stackpin("lock", path, "--check", env=OFFLINE)
-    assert stackpin.json("audit", name, env=OFFLINE)["findings"] == []
+    findings = stackpin.json("audit", name, env=OFFLINE)["findings"]
+    assert {finding["code"] for finding in findings} == LOSSES.get(name, set())
     stackpin("dockerfile", path, env=OFFLINE)
     made, committed = (contents(root / "dockerfiles" / name) for root in (stackpin.folder, ROOT))
     assert made == committed, "run scripts/update-stacks"

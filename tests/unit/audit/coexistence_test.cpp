@@ -45,7 +45,8 @@ TEST_CASE("An extension for NumPy 1 does not load with NumPy 2", "[audit]") {
     CAPTURE(row.needs_numpy_1, row.numpy);
     const PackageFacts ext = {
         .name = "ext", .libraries = {{.path = "ext.so", .needs_numpy_1 = row.needs_numpy_1}}};
-    check_findings(findings_of_set({ext, {.name = "numpy", .version = row.numpy}}, {}), row.findings);
+    check_findings(findings_of_set({ext, {.name = "numpy", .version = row.numpy}}, {}),
+                   row.findings);
   }
 }
 
