@@ -1,5 +1,6 @@
 """Packages that compile, or choose among their builds, as they run."""
 
+import pytest
 from support.environments import codes
 from support.gpu_code import cuda_library, library
 
