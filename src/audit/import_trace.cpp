@@ -78,7 +78,7 @@ std::string run_tracer(std::string request, const Cache& cache) {
                                                   folder.path() / "stackpin_trace/__main__.py"},
                                     .feed = feed_text(std::move(request))});
   if (!result.ok()) {
-    const Strings lines = split_lines(std::string(trim(result.err)));
+    const Strings lines = split_lines(trim(result.err));
     throw Error(Exit::undetermined, fmt::format("python3 ended with status {}: {}", result.status,
                                                 lines.empty() ? "" : lines.back()));
   }

@@ -62,11 +62,25 @@ unsigned working_driver(const std::vector<Fault>& libraries) {
   return std::max(for_any.value_or(0), for_essential);
 }
 
-std::string code_of(const Fault& fault) {
+std::string_view code_of(const Fault& fault) {
   if (fault.is_the_drivers) {
     return fault.coverage.driver.cause == DriverNeed::Cause::ptx ? "ptx-too-new" : "driver-too-old";
   }
   return fault.coverage.support == Support::unknown ? "unknown" : "no-kernel";
+}
+
+/// The code, whether it is fatal, and the libraries that are lost if it is not.
+using ComplaintKey = std::tuple<std::string, bool, Strings>;
+
+/// GPUs that lose only some libraries share a finding if they lose the same ones.
+ComplaintKey key_of(const Fault& fault, const PackageSupport& column) {
+  Strings lost;
+  for (const Fault& each : column.faults) {
+    if (!fault.is_fatal && !each.is_fatal && code_of(each) == code_of(fault)) {
+      lost.push_back(each.library->path);
+    }
+  }
+  return {std::string(code_of(fault)), fault.is_fatal, lost};
 }
 
 /// All the faults of one code.
@@ -172,17 +186,7 @@ std::vector<Finding> describe_faults(const LockedPackage& package,
     return std::tuple(f.is_the_drivers ? f.coverage.driver.branch : 0, is_essential(*f.library),
                       f.coverage.total);
   };
-  // GPUs that lose only some libraries share a finding if they lose the same ones.
-  const auto key_of = [](const Fault& fault, const PackageSupport& column) {
-    Strings lost;
-    for (const Fault& each : column.faults) {
-      if (!fault.is_fatal && !each.is_fatal && code_of(each) == code_of(fault)) {
-        lost.push_back(each.library->path);
-      }
-    }
-    return std::tuple(code_of(fault), fault.is_fatal, lost);
-  };
-  std::map<std::tuple<std::string, bool, Strings>, Complaint> complaints;
+  std::map<ComplaintKey, Complaint> complaints;
   for (const PackageSupport& column : columns) {
     for (const Fault& fault : column.faults) {
       Complaint& complaint = complaints[key_of(fault, column)];

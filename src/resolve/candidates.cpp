@@ -215,6 +215,25 @@ bool Candidates::learn_requirements(const Resolution& resolution) {
   return has_news;
 }
 
+/// Gives whether the request has changed, so that asking again may help.
+bool Candidates::work_around(const UvError& error) {
+  const std::size_t tried = m_request.from_source.size() + m_request.overrides.size();
+  for (const std::string& name : m_is_first_round ? error.packages_without_wheels() : Strings()) {
+    if (!is_from_source(name)) {
+      say(fmt::format("no wheel of {} fits, so trying its source distribution", name));
+      m_request.from_source.push_back(name);
+      m_settings.uv_config += m_builds_sources ? "" : requirements_setting(name, "", {});
+    }
+  }
+  // One source's metadata names another by its address, and we have put a wheel in its place.
+  if (error.has_conflicting_urls()) {
+    m_request.overrides.clear();
+    std::ranges::copy_if(m_requirements, std::back_inserter(m_request.overrides),
+                         [](const std::string& text) { return contains(text, " @ "); });
+  }
+  return tried != m_request.from_source.size() + m_request.overrides.size();
+}
+
 /// Wheels come first. A package is built only when the user's own requirements leave no other way.
 Resolution Candidates::ask_uv() {
   while (true) {
@@ -224,22 +243,7 @@ Resolution Candidates::ask_uv() {
         return resolution;
       }
     } catch (const UvError& error) {
-      const std::size_t tried = m_request.from_source.size() + m_request.overrides.size();
-      for (const std::string& name :
-           m_is_first_round ? error.packages_without_wheels() : Strings()) {
-        if (!is_from_source(name)) {
-          say(fmt::format("no wheel of {} fits, so trying its source distribution", name));
-          m_request.from_source.push_back(name);
-          m_settings.uv_config += m_builds_sources ? "" : requirements_setting(name, "", {});
-        }
-      }
-      // One source's metadata names another by its address, and we have put a wheel in its place.
-      if (error.has_conflicting_urls()) {
-        m_request.overrides.clear();
-        std::ranges::copy_if(m_requirements, std::back_inserter(m_request.overrides),
-                             [](const std::string& text) { return contains(text, " @ "); });
-      }
-      if (tried == m_request.from_source.size() + m_request.overrides.size()) {
+      if (!work_around(error)) {
         throw;
       }
     }

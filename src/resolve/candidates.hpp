@@ -9,6 +9,7 @@
 #include "python/requirement.hpp"
 #include "resolve/parent.hpp"
 #include "util/temporary.hpp"
+#include "uv/messages.hpp"
 #include "uv/uv.hpp"
 
 namespace stackpin {
@@ -38,6 +39,7 @@ class Candidates {
   void make_named_wheels();
   void leave_unbuilt(Requirement requirement, const std::string& location);
   bool learn_requirements(const Resolution& resolution);
+  bool work_around(const UvError& error);
   Resolution ask_uv();
   void hold_pins();
   Resolution ask_uv_with_pins_held();

@@ -37,7 +37,7 @@ def work(real, new_tag):
         add(index, "made-nosy", "1.0", LOOKS_AROUND.format([f"{real.folder}/secret", "/secret"]))
         add(index, "made-config", "1.0", "import parser_runtime\n", "made-parser")
         add(index, "made-video", "1.0", "import ctypes\nctypes.CDLL('lib' + 'absent.so' * 1)\n")
-        add_sdist(index, "made-parser")
+        add_sdist(index, "made_parser")
         real.environment.update(UV_INDEX=index.url)
         real.write_stack([])
         real("build", "stack.toml", "--base-only", "--load", "-t", new_tag())

@@ -186,7 +186,7 @@ def test_the_weekly_upgrade_proposes_what_passes_and_bisects_what_fails(
 
     pull_request.unlink()
     remove_images("upgraded-stack")
-    index.add("beta", "2.0", {"beta.py": "import gone.module"})
+    index.add("beta", "2.0", {"beta.py": "raise RuntimeError"})
     assert not runner.run("upgrade.yml")
     assert "this change breaks it:\n  beta 1.0 -> 2.0\n" in runner.summary, runner.log
     assert not pull_request.exists()
