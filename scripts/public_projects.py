@@ -24,7 +24,8 @@ LARGE_FILE = 20_000_000
 
 PROJECTS = {
     "vllm": "vllm==0.36.0",
-    "sglang": "sglang==1.0.1",
+    # 1.0.1 needs a release of sgl-deep-ep that the index lacks.
+    "sglang": "sglang==0.5.23",
     # requirements.txt of comfyanonymous/ComfyUI at 002f2bedd6e4.
     "comfyui": """
         alembic aiohttp>=3.11.8 av>=16.0.0 blake3 comfy-aimdo==0.4.10 comfy-kitchen==0.2.10

@@ -9,7 +9,7 @@ ARG BASE=python:3.13-slim-trixie
 FROM --platform=linux/amd64 ${BASE} AS base
 # A base that has these already needs no network.
 RUN set -eu; \
-    packages="g++ gcc libc6-dev libpython3.13-dev"; \
+    packages="g++ gcc libc6-dev libpython3.13-dev libquadmath0"; \
     if ! dpkg --status $packages >/dev/null 2>&1; then \
       apt-get update; \
       DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $packages; \

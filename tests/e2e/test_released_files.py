@@ -6,6 +6,7 @@ real pins.
 
 import json
 import shutil
+import tomllib
 
 import pytest
 from support.cli import ROOT
@@ -30,6 +31,12 @@ def test_a_stack_file_still_matches_its_lock_and_gives_its_pins(stackpin, stack)
         assert wheels
         for wheel in wheels:
             assert wheel["sha256"] in exported
+
+
+@pytest.mark.parametrize("released", sorted(RELEASED.glob("*/shipped/*.toml")), ids=name_of)
+def test_a_shipped_stack_keeps_the_settings_that_users_locks_inherited(released):
+    now = tomllib.loads((ROOT / "stacks" / released.name).read_text())
+    assert now | {"tag": None} == tomllib.loads(released.read_text()) | {"tag": None}
 
 
 @pytest.mark.parametrize("report", sorted(RELEASED.glob("*/node.json")), ids=name_of)
