@@ -54,6 +54,9 @@ PROJECTS = {
     "ultralytics": "ultralytics==8.4.190",
 }
 
+# axolotl pins zstandard 0.22.0, which has no wheel for Python 3.13 and does not build for it.
+PYTHON = {"axolotl": "3.12"}
+
 # An error with one of these codes says that an import will fail, with or without a GPU.
 LOAD_CODES = {
     "corrupt-binary",
@@ -91,7 +94,8 @@ def stackpin(folder: Path, *arguments: str) -> Report:
 
 
 def stack_file(name: str, waived: list[Report]) -> str:
-    text = f'name = "{name}"\npython = "3.13"\nbase = "bootstrap:trixie"\n'
+    python = PYTHON.get(name, "3.13")
+    text = f'name = "{name}"\npython = "{python}"\nbase = "bootstrap:trixie"\n'
     text += f"packages = {json.dumps(PROJECTS[name].split())}\n"
     text += '[target]\ngpus = ["H100"]\ndriver = "580"\n'
     for code, package in sorted({(error["code"], error["package"] or "") for error in waived}):
