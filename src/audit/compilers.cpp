@@ -43,14 +43,16 @@ void check_programs(const Rules::Compiling& rule, const PackageFacts& package, b
     return;
   }
   const Severity if_known = is_fatal ? Severity::error : Severity::warning;
+  const bool is_assumed = is_known && system.knowledge == System::Knowledge::no_cuda;
+  const char* where = is_assumed ? "which no package has" : "and the system has none";
   findings.push_back(
       {.code = "missing-program",
        .severity = is_known ? if_known : Severity::note,
        .package = package.name,
-       .message = fmt::format(
-           "{} needs {} for {}, {}", package.title(), join(lacking, " and "), rule.feature,
-           is_known ? "and the system has none" : "which the system must supply"),
-       .hint = system.hint_for(lacking, cuda),
+       .message = fmt::format("{} needs {} for {}, {}", package.title(), join(lacking, " and "),
+                              rule.feature, is_known ? where : "which the system must supply"),
+       .hint = system.hint_for(lacking, cuda) +
+               (is_assumed ? "; then audit that environment or image, and not the list" : ""),
        .system_needs = lacking,
        .only_on_gpu = !rule.also_on_cpu});
 }
@@ -112,7 +114,9 @@ void check_gpus(const Rules::Compiling& rule, const LockedPackage& user, bool is
   for (std::size_t i = 0; i < audit.grid.gpus.size(); ++i) {
     const Gpu& gpu = audit.grid.gpus[i];
     if (gpu.is_amd() || std::ranges::any_of(compilers, [&](const CompilerIn& each) {
-          return each.second->architectures.contains(architecture_of(gpu));
+          const auto& numbers = each.second->architectures;
+          return numbers.contains(architecture_of(gpu)) ||
+                 (rule.falls_back && *numbers.begin() < architecture_of(gpu));
         })) {
       continue;
     }

@@ -48,6 +48,18 @@ std::string debian_package_with(const std::string& soname) {
   return replace_all(lowercase(name + (is_digit(name.back()) ? "-" : "") + version), "_", "-");
 }
 
+std::string debian_soname_of(const std::string& library) {
+  for (const toml::node& entry : *debian_table().at("regular").as_array()) {
+    const std::string package = entry.value_or("");
+    const std::string soname =
+        "lib" + library + ".so." + package.substr(package.find_last_not_of("0123456789") + 1);
+    if (debian_package_with(soname) == package) {
+      return soname;
+    }
+  }
+  return "";
+}
+
 bool is_known_to_debian(const std::string& package) {
   return list_matches(debian_table().at("regular"), package) ||
          debian_table().at("irregular").as_table()->contains(package);

@@ -11,6 +11,9 @@ namespace stackpin {
 /// The package that has this library, if Debian has it. Empty for a name with no version.
 std::string debian_package_with(const std::string& soname);
 
+/// libportaudio.so.2 for "portaudio". Empty unless Debian is known to have such a library.
+std::string debian_soname_of(const std::string& library);
+
 /// Whether Debian is known to have a package of libraries by this name.
 bool is_known_to_debian(const std::string& package);
 

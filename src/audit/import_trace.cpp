@@ -15,7 +15,7 @@ namespace stackpin {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedFailure, kind, what, provider, file, line, owner, package,
                                    lost, is_fatal)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImportTrace, loaded, optional, opening, compiling_cuda,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImportTrace, loaded, sought, optional, opening, compiling_cuda,
                                    torch_cuda, failures, unparsed)
 
 namespace {
@@ -37,7 +37,8 @@ std::string request_for(const std::vector<PackageFacts>& packages, const System&
   const auto machine = machines.find(main_machine(packages));
   nlohmann::json request = {{"python", nlohmann::json::array()},
                             {"machine", machine != machines.end() ? machine->second : ""},
-                            {"has_other_modules", system.has_other_modules}};
+                            {"has_other_modules", system.has_other_modules},
+                            {"variables", system.variables}};
   // Until 3.12 a new environment had setuptools, which requirements files therefore leave out.
   request["may_have_setuptools"] =
       system.knowledge == System::Knowledge::no_cuda && python < Version{3, 12};

@@ -29,7 +29,10 @@ struct TracedFailure {
 /// What importing each package of a set would do.
 struct ImportTrace {
   /// Paths of libraries, or bare sonames, that must load. Each comes with the file that asks.
+  /// A path that ends in `*` stands for numbered builds, of which one must load.
   std::map<std::string, std::string> loaded;
+  /// What ctypes' find_library() is asked for, such as "portaudio", likewise.
+  std::map<std::string, std::string> sought;
   /// Those that are tried, and done without.
   std::set<std::string> optional;
   /// Packages whose code opens libraries by paths that it works out.

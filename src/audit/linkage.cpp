@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "audit/debian_names.hpp"
 #include "audit/loading.hpp"
 #include "audit/obstacles.hpp"
 #include "audit/package_support.hpp"
 #include "audit/rules.hpp"
+#include "model/inheritance.hpp"
 
 namespace stackpin {
 namespace {
@@ -56,7 +58,8 @@ class LinkChecker {
   [[nodiscard]] const LockAudit& result() const { return m_audit; }
 
   void check(const PackageFacts& package) {
-    const std::vector<Obstacles> all = inspect(package);
+    std::vector<Obstacles> all = inspect(package);
+    check_numbered_builds(package, all);
     const bool is_down = has_lost_its_core(package, all);
     std::vector<Obstacles> fatal;
     std::vector<Obstacles> others;
@@ -65,7 +68,8 @@ class LinkChecker {
           !each.undefined.empty() || std::ranges::any_of(each.missing, [](const std::string& name) {
             return rules().package_of(name).has_value();
           });
-      if (m_loading.is_loaded(each.library->path)) {
+      if (m_loading.is_loaded(each.library->path) ||
+          !m_loading.number_of_build({&package, each.library}).empty()) {
         fatal.push_back(each);
       } else if (!each.is_plug_in) {
         const bool is_fatal = (is_down && has_cause_in_wheels) ||
@@ -79,6 +83,7 @@ class LinkChecker {
     }
     report_system_cuda(package, all);
     check_opened_by_python(package);
+    check_sought_by_python(package);
     check_opened_by_libraries(package);
     check_bindings(package);
     for (const LibraryFacts& library : package.libraries) {
@@ -108,6 +113,32 @@ class LinkChecker {
              m_audit.uses.unused.insert(path).second;
     });
     return all;
+  }
+
+  /// The package tries each build in turn, as torchcodec does for each FFmpeg, and needs one.
+  void check_numbered_builds(const PackageFacts& package, std::vector<Obstacles>& all) {
+    std::map<std::string, Lacks> lacks_of_build;
+    std::erase_if(all, [&](const Obstacles& each) {
+      const std::string number = m_loading.number_of_build({&package, each.library});
+      if (!number.empty()) {
+        Lacks& lacks = lacks_of_build[number];
+        for (const std::string& name : each.missing) {
+          lacks.emplace(name, each.library->path);
+        }
+      }
+      return !number.empty() && !each.missing.empty();
+    });
+    if (std::ranges::any_of(lacks_of_build, [](const auto& each) { return each.second.empty(); }) ||
+        lacks_of_build.empty()) {
+      return;
+    }
+    report_lacks(package, lacks_of_build.rbegin()->second, true, false);
+    Finding& finding = m_audit.findings.back();
+    finding.message += "; nor can its builds for other versions of those load";
+    // A Debian suite has one of the versions, and `lock` adds only what the suite has.
+    for (const auto& [number, lacks] : lacks_of_build) {
+      add_sorted(finding.system_needs, names_in(lacks));
+    }
   }
 
   /// Whether none of its libraries of kernels can load or, if it has none, no library at all.
@@ -232,6 +263,20 @@ class LinkChecker {
       }
     }
     report_lacks(package, lacks, true, false);
+  }
+
+  /// What the code does if find_library() finds nothing is not followed, so this only warns.
+  void check_sought_by_python(const PackageFacts& package) {
+    for (const auto& [library, file] : m_trace.sought) {
+      const std::string name = package.files.contains(file) ? debian_soname_of(library) : "";
+      const auto is_bundled = [start = "lib" + library](const LibraryFacts& each) {
+        return contains(each.path, start);
+      };
+      if (!name.empty() && !can_open(name) && std::ranges::none_of(package.libraries, is_bundled)) {
+        report_lacks(package, {{name, file}}, true, false);
+        m_audit.findings.back().severity = Severity::warning;
+      }
+    }
   }
 
   /// A library of kernels that has the name of one of CUDA's among its strings opens it when it

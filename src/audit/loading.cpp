@@ -24,6 +24,11 @@ bool has_kernels(const LibraryFacts& library) {
 Loading::Loading(const std::vector<PackageFacts>& packages, const Providers& providers,
                  const ImportTrace& trace, const Builds& builds)
     : m_providers(providers), m_builds(builds) {
+  for (const auto& [path, file] : trace.loaded) {
+    if (path.ends_with('*')) {
+      m_numbered.push_back(path.substr(0, path.size() - 1));
+    }
+  }
   for (const PackageFacts& package : packages) {
     bool is_traced = false;
     for (const LibraryFacts& library : package.libraries) {
@@ -86,6 +91,19 @@ bool Loading::is_beside_extensions(const Provider& library) const {
     }
   }
   return has_extension;
+}
+
+std::string Loading::number_of_build(const Provider& library) const {
+  for (const std::string& start : m_numbered) {
+    for (const Provider& each : closure_of(library)) {
+      const std::string& path = each.library->path;
+      if (each.package == library.package && path.starts_with(start) &&
+          is_digit(path[start.size()])) {
+        return path.substr(start.size());
+      }
+    }
+  }
+  return "";
 }
 
 void Loading::load(const Provider& entry) {

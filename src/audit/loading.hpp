@@ -37,6 +37,10 @@ class Loading {
   /// Whether the package has Python extensions, and none of them is or needs this library.
   [[nodiscard]] bool is_beside_extensions(const Provider& library) const;
 
+  /// If the library is or needs one of the numbered builds that its package chooses among, what
+  /// follows their common start, such as "7.so". Otherwise it is empty.
+  [[nodiscard]] std::string number_of_build(const Provider& library) const;
+
  private:
   void load(const Provider& entry);
   void load_what_all_need(const PackageFacts& package);
@@ -44,6 +48,8 @@ class Loading {
 
   const Providers& m_providers;
   const Builds& m_builds;
+  /// How the paths of numbered builds start.
+  Strings m_numbered;
   std::map<std::string, std::string> m_entries;
 };
 

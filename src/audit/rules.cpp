@@ -49,7 +49,8 @@ Rules::Compiling read_compiling(Node rule) {
           .compiler = text(rule["compiler"]),
           .optional_beside = each(rule["optional_beside"], text),
           .essential_to = each(rule["essential_to"], text),
-          .also_on_cpu = rule["also_on_cpu"].value_or(false)};
+          .also_on_cpu = rule["also_on_cpu"].value_or(false),
+          .falls_back = rule["falls_back"].value_or(false)};
 }
 
 Rules::BuildChoice read_build_choice(Node rule) {

@@ -41,6 +41,7 @@ struct Rules {
     Strings optional_beside;
     Strings essential_to;
     bool also_on_cpu = false;
+    bool falls_back = false;
   };
 
   struct BuildChoice {

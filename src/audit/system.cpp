@@ -103,6 +103,9 @@ System System::of(const Lock& lock) {
   } else {
     system.knowledge = Knowledge::none;
   }
+  for (const auto& [name, value] : stack.image.env) {
+    system.variables.insert(name);
+  }
   add_conda_packages(lock, system);
   return system;
 }

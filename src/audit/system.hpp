@@ -35,6 +35,8 @@ struct System {
   PackageVersions debian;
   /// Python also finds modules in folders that were not read.
   bool has_other_modules = false;
+  /// The environment variables that it sets.
+  std::set<std::string> variables;
   /// Sonames and tools that it may have, although they were not seen.
   std::set<std::string> unsure;
   /// `debian` has packages of the user's choice, whose names may not show all their libraries.

@@ -250,6 +250,45 @@ Resolution Candidates::ask_uv() {
   }
 }
 
+/// To avoid a dependency that has no wheel, uv silently goes back to any old release. An audit
+/// builds nothing, so it takes what an installer would. Gives whether to ask again.
+bool Candidates::mind_skipped_releases(const Resolution& chosen) {
+  const auto is_kept = [&](const ResolvedPackage& package) {
+    return m_request.preferences.contains(package.name);
+  };
+  if (!m_request.with_dependencies || std::ranges::all_of(chosen.packages, is_kept)) {
+    return false;
+  }
+  UvRequest alone = m_request;
+  alone.with_dependencies = false;
+  const Resolution newest = resolve_with_uv(alone, m_settings);
+  bool has_changed = false;
+  for (const ResolvedPackage& package : newest.packages) {
+    const auto old = std::ranges::find(chosen.packages, package.name, &ResolvedPackage::name);
+    if (old == chosen.packages.end() || old->version == package.version) {
+      continue;
+    }
+    UvRequest insisting = m_request;
+    insisting.constraints.push_back(package.name + "==" + package.version);
+    try {
+      resolve_with_uv(insisting, m_settings);
+    } catch (const UvError& error) {
+      const Strings sources = error.packages_without_wheels();
+      if (!m_builds_sources) {
+        has_changed |= work_around(error);
+      } else if (!sources.empty()) {
+        m_skipped.push_back(
+            {"passed-over", Severity::note, package.name,
+             fmt::format("{} {} needs {}, which has no wheel that fits, so it went back to {}",
+                         package.name, package.version, join(sources, ", "), old->version),
+             fmt::format("ask for {}>={} to have that built from source", package.name,
+                         package.version)});
+      }
+    }
+  }
+  return has_changed;
+}
+
 LockedPackage Candidates::make_from_sdist(const ResolvedPackage& package) {
   if (!package.sdist || !is_sha256_hex(package.sdist->sha256) ||
       !is_word(package.sdist->file, "._-+!")) {
@@ -280,8 +319,11 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
   m_request.constraints = library_constraints(stack);
   std::ranges::copy(stack.constraints, std::back_inserter(m_request.constraints));
   std::ranges::copy(constraints, std::back_inserter(m_request.constraints));
-  const Resolution resolution = ask_uv_with_pins_held();
+  Resolution resolution = ask_uv_with_pins_held();
   m_request.refresh = false;
+  while (m_is_first_round && mind_skipped_releases(resolution)) {
+    resolution = ask_uv();
+  }
   m_is_first_round = false;
   m_warnings = resolution.warnings;
   // uv was not told which extras those have.

@@ -33,6 +33,9 @@ class Candidates {
   /// What uv warned of in the last resolve().
   [[nodiscard]] const Strings& warnings() const { return m_warnings; }
 
+  /// Releases of the stack's own packages that were left because a dependency has no wheel.
+  [[nodiscard]] const std::vector<Finding>& skipped() const { return m_skipped; }
+
   [[nodiscard]] const HeldPins& held() const { return m_held; }
 
  private:
@@ -41,6 +44,7 @@ class Candidates {
   bool learn_requirements(const Resolution& resolution);
   bool work_around(const UvError& error);
   Resolution ask_uv();
+  bool mind_skipped_releases(const Resolution& chosen);
   void hold_pins();
   Resolution ask_uv_with_pins_held();
   LockedPackage make_from_sdist(const ResolvedPackage& package);
@@ -55,6 +59,7 @@ class Candidates {
   const Context& m_context;
   std::map<std::string, Download> m_by_hash;
   Strings m_warnings;
+  std::vector<Finding> m_skipped;
   bool m_builds_sources;
   /// The stack's own, with each source replaced by its wheel.
   Strings m_requirements;

@@ -90,6 +90,7 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
     lock = choose_for_target(lock, before, candidates, mender, options.trial ? trial : SetTrial(),
                              context);
   }
+  std::ranges::copy(candidates.skipped(), std::back_inserter(context.findings));
   std::ranges::copy(describe_additions(lock), std::back_inserter(context.findings));
   inheritance.record(lock, context.findings);
   std::ranges::for_each(candidates.warnings(), warn);

@@ -117,6 +117,11 @@ bool SystemMender::agrees_with(const Lock& previous) const {
   }
   const Stack& then = previous.stack;
   const Stack& now = m_bare.stack;
+  // The imports were not followed where they depend on one of these.
+  if (std::ranges::any_of(then.image.env,
+                          [&](const auto& each) { return !now.image.env.contains(each.first); })) {
+    return false;
+  }
   const bool had_say = !previous.added_system.packages.empty() ||
                        (previous.audit && !previous.audit->findings.empty());
   return !now.bootstrap_suite() ||

@@ -118,6 +118,12 @@ class PinReader {
     }
     AuditSubject subject = {lock.packages, lock.audit.value_or(LockAudit()), AuditTarget::of(lock)};
     std::ranges::copy(unbuilt, std::back_inserter(subject.packages));
+    if (subject.of_set.version < facts_version) {
+      subject.of_set.findings.push_back(
+          {"unknown", Severity::note, "",
+           "an older stackpin wrote this lock, so imports and compilers were not audited",
+           "run `stackpin lock`, which keeps the pins that pass"});
+    }
     subject.lock = std::move(lock);
     subject.is_provisional = m_has_resolved;
     return subject;

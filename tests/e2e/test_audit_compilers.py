@@ -99,6 +99,15 @@ def test_cupy_needs_an_nvrtc_that_knows_the_gpu(stackpin, index):
     assert said(report, "compiler-too-old").endswith("use a newer nvidia-cuda-nvrtc-cu12")
 
 
+def test_numba_falls_back_on_ptx_for_a_newer_gpu(stackpin, index):
+    index.add("numba-cuda")
+    files = {"nvidia/libnvvm.so": compiler(80, 90), "nvidia/libdevice.10.bc": ""}
+    index.add("nvidia-cuda-nvcc-cu12", "12.4", files)
+    both = ["numba-cuda", "nvidia-cuda-nvcc-cu12"]
+    assert codes(audit(stackpin, both, "--gpu", "B200"), "error") == []
+    assert codes(audit(stackpin, both, "--gpu", "V100", status=1), "error") == ["compiler-too-old"]
+
+
 def test_a_binding_without_its_cuda_library_is_a_lost_feature(stackpin, index):
     index.add("arrays", "1", {"a/k.so": cuda_library(KERNELS), "a/cublas.abi3.so": library()})
     index.add("nvidia-cublas-cu12", "12", {"nvidia/libcublas.so.12": library()})

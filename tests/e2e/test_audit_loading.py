@@ -13,6 +13,13 @@ EXTENSION = """
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "%s"};
 PyMODINIT_FUNC PyInit_%s(void) { return PyModule_Create(&module); }
 """
+LAZY = """'It no longer has `dropped`.'
+import importlib, typing
+if typing.TYPE_CHECKING:
+    from .part import late
+def __getattr__(name):
+    return getattr(importlib.import_module('core.lazy.part'), name)
+"""
 
 
 @pytest.fixture
@@ -20,7 +27,12 @@ def environment(tmp_path):
     environment = Environment(tmp_path / "venv")
     environment.add(
         "core",
-        {"core/__init__.py": "from core.inner import *\nkept = 1\n", "core/inner.py": "deep = 1\n"},
+        {
+            "core/__init__.py": "'The name removed is gone.'\nfrom core.inner import *\nkept = 1\n",
+            "core/inner.py": "deep = 1\n",
+            "core/lazy/__init__.py": LAZY,
+            "core/lazy/part.py": "late = unlisted = 1\n",
+        },
     )
     return environment
 
@@ -57,6 +69,8 @@ FAILING = {
     guarded("import absent", "ImportError as e", "raise RuntimeError('no') from e"): "absent",
     guarded("import absent", "KeyError"): "imports absent",
     guarded("import absent", handler="import also_absent"): "imports also_absent",
+    "import sys\n" + guarded("import absent", handler="sys.exit('no')"): "imports absent",
+    "from core.lazy import dropped": "imports core.lazy.dropped, which core 1.0 does not have",
 }
 
 WORKING = [
@@ -83,6 +97,11 @@ WORKING = [
     "import os, sys\nsys.modules['core.made'] = os\nimport core.made",
     "import os, sys\nsys.path.append(os.path.dirname(__file__) + '/bundled')\nimport vendored",
     "import core\ncore.added = 1\nfrom core import added",
+    "from core.lazy import late, unlisted",
+    "import os\nos.environ.setdefault('B', 'x')\nif os.getenv('B') != 'x':\n    import absent",
+    "import os\nos.environ['B'] = ''\nif 'B' not in os.environ:\n    import absent",
+    "zero = 0\nif zero is False:\n    import absent",
+    "names = ['absent']\nnames.clear()\nfor name in names:\n    __import__(name)",
 ]
 
 
@@ -198,6 +217,7 @@ OPENS = "import ctypes, os\nfolder = os.path.dirname(__file__)\n"
             ),
             "(for app/fast.so)",
         ),
+        (guarded("from . import fast", handler="import sys; sys.exit(1)"), "(for app/fast.so)"),
         (guarded("from . import fast"), None),
         ("def later():\n    from . import fast", None),
     ],
@@ -222,6 +242,29 @@ def test_a_package_that_opens_libraries_loads_what_all_of_them_need(stackpin, en
     add_app(environment, source, **{"app/libonly.so": library(**NEEDS_ABSENT)})
     assert not imports(environment)
     assert codes(stackpin.json("audit", environment, status=1), "error") == ["missing-library"]
+
+
+TRIES_EACH = """
+def load():
+    for version in (7, 6):
+        try:
+            return ctypes.CDLL(f"{folder}/libcodec{version}.so")
+        except OSError:
+            pass
+    raise RuntimeError("no build loads")
+load()
+"""
+
+
+@pytest.mark.parametrize("one_loads", [True, False])
+def test_of_builds_that_are_tried_in_turn_one_must_load(stackpin, environment, one_loads):
+    older = library() if one_loads else library(needs={"libabsent.so.0": None})
+    files = {"app/libcodec7.so": library(**NEEDS_ABSENT), "app/libcodec6.so": older}
+    add_app(environment, OPENS + TRIES_EACH, **files)
+    assert imports(environment) == one_loads
+    report = stackpin.json("audit", environment, status=0 if one_loads else 1)
+    assert [f["severity"] for f in report["findings"]] == ([] if one_loads else ["error"])
+    assert ("libabsent.so.1 (for app/libcodec7.so)" in words(report)) != one_loads
 
 
 @pytest.mark.parametrize(

@@ -88,3 +88,18 @@ def test_a_project_is_unknown_and_a_wheel_at_a_path_is_read(stackpin, index, scr
     assert versions(report) == {"mine": "", "top": "1.0"}
     assert list(unknown(report)) == ["mine"]
     assert [f for f in report["findings"] if f["code"] == "version-skew"] == []
+
+
+def test_a_release_is_not_silently_left_because_its_dependency_has_no_wheel(
+    stackpin, index, script
+):
+    add_sdist(index, "old", files={"PKG-INFO": OLD_METADATA, **script})
+    index.add("config", "0.1")
+    index.add("config", "2.0", metadata=["Requires-Dist: old"])
+    report = audit(stackpin, "config")
+    assert (versions(report)["config"], list(unknown(report))) == ("2.0", ["old"])
+
+    stackpin.write_stack(["config"])
+    (note,) = stackpin.json("lock", "stack.toml")["findings"]
+    assert note["message"].startswith("config 2.0 needs old, which has no wheel")
+    assert stackpin.pins() == {"config": "0.1"}

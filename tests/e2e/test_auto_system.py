@@ -200,3 +200,43 @@ def test_the_tools_of_a_base_image_are_read(stackpin, tmp_path):
     write_base(tmp_path / "base", {**like_python_slim(), **files}, settings=settings)
     lock(stackpin, ["plain"], base=f"oci:{tmp_path}/base")
     assert stackpin.lock()["base"]["tools"] == ["Python.h", "gcc", "ptxas"]
+
+
+def test_of_builds_for_several_versions_the_suites_own_is_served(stackpin, index):
+    source = """import ctypes
+for n in (2, 1):
+    try:
+        ctypes.CDLL(f"{__path__[0]}/libz{n}.so")
+        break
+    except OSError:
+        pass
+else:
+    raise ImportError
+"""
+    files = {f"codec/libz{n}.so": library(needs={f"libsnappy.so.{n}": None}) for n in (1, 2)}
+    index.add("codec", files={"codec/__init__.py": source, **files})
+    assert [f["code"] for f in lock(stackpin, ["codec"])["findings"]] == ["system-added"]
+    assert added(json.loads(stackpin.lock_path.read_text())) == ["libsnappy1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "call", "expected"),
+    [
+        ("solver", "ctypes.util.find_library('gomp')", ["libgomp1"]),
+        ("pygomp", "def later(): ctypes.util.find_library('gomp')", ["libgomp1"]),
+        ("solver", "def later(): ctypes.util.find_library('gomp')", []),
+        ("solver", "ctypes.util.find_library('c')", []),
+    ],
+)
+def test_a_library_that_ctypes_looks_for_is_added(stackpin, index, name, call, expected):
+    index.add(name, files={f"{name}/__init__.py": f"import ctypes.util\n{call}\n"})
+    lock(stackpin, [name])
+    assert added(json.loads(stackpin.lock_path.read_text())) == expected
+
+
+def test_a_variable_of_the_image_may_choose_what_is_imported(stackpin, index):
+    source = "import os\nif os.getenv('BACKEND', 'tf') == 'tf':\n    import absent\n"
+    index.add("layers", files={"layers/__init__.py": source})
+    assert lock(stackpin, ["layers"], '[image]\nenv = { BACKEND = "jax" }\n')["findings"] == []
+    stackpin.write_stack(["layers"])
+    assert "imports absent" in stackpin(*LOCK, status=1).stdout

@@ -33,6 +33,13 @@ def test_a_stack_file_still_matches_its_lock_and_gives_its_pins(stackpin, stack)
             assert wheel["sha256"] in exported
 
 
+def test_the_audit_of_an_old_lock_says_what_it_could_not_see(stackpin):
+    (note,) = stackpin.json("audit", RELEASED / "0.1.0/on-shipped.lock.json", "--strict")[
+        "findings"
+    ]
+    assert "imports and compilers were not audited" in note["message"]
+
+
 @pytest.mark.parametrize("released", sorted(RELEASED.glob("*/shipped/*.toml")), ids=name_of)
 def test_a_shipped_stack_keeps_the_settings_that_users_locks_inherited(released):
     now = tomllib.loads((ROOT / "stacks" / released.name).read_text())

@@ -124,8 +124,11 @@ def test_only_a_side_package_may_lack_a_member_of_a_namespace(
     assert ("not counted: side needs cloud.storage" in detail) == (status == 0)
 
 
-def test_the_driver_may_be_absent_only_when_a_gpu_stack_is_tried_on_the_cpu(stackpin, environment):
-    error = "libcuda.so.1: cannot open shared object file: No such file or directory"
+@pytest.mark.parametrize("library", ["libcuda", "libnvidia-encode", "libnvcuvid"])
+def test_the_driver_may_be_absent_only_when_a_gpu_stack_is_tried_on_the_cpu(
+    stackpin, environment, library
+):
+    error = f"{library}.so.1: cannot open shared object file: No such file or directory"
     environment.add("kernels", {"kernels.py": f"raise ImportError({error!r})\n"})
     assert error in imports(stackpin, environment, status=1)
     environment.add("nvidia-cublas")

@@ -1,9 +1,11 @@
-"""Whether code could make a module or a name that no file shows. If so, it is not called absent."""
+"""Whether a module, name or variable that no file shows could be made. If so, it is not absent."""
 
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
+from stackpin_trace import syntax
 from stackpin_trace.site_packages import Site
 from stackpin_trace.values import Module
 
@@ -17,10 +19,18 @@ EXTENDS_SEARCH_PATH = re.compile(rb"sys\.path *(\+?=[^=]|\.(append|insert|extend
 MAKES_NAMES = re.compile(
     rb"__getattr__|\b(globals|locals|vars|exec|setattr)\(|sys\.modules|__dict__|__name__ *[,)]"
 )
+SETS_VARIABLES = re.compile(
+    rb"""environ\[['"](\w+)['"]\] *=[^=]|environ\.setdefault\(\s*['"](\w+)"""
+    rb"|environ\.update\(([^)]*)"
+)
+LISTS_OWN_NAMES = re.compile(rb"\nif [\w.]*TYPE_CHECKING:.*\s+(#.*\s+)*from \.")
+USUAL_VARIABLES = {"HOME", "LANG", "LD_LIBRARY_PATH", "PATH", "USER"}
 
 
 def has_word(text: bytes, word: str) -> bool:
-    return re.search(rb"\b%b\b" % re.escape(word.encode()), text) is not None
+    """Between backticks it is only prose."""
+    found = re.finditer(re.escape(word.encode()) + rb"(?![\w`])", text)
+    return any(not re.match(rb"[\w`]", text[each.start() - 1 : each.start()]) for each in found)
 
 
 class Conjuring:
@@ -29,12 +39,20 @@ class Conjuring:
         self.adding_modules: list[str] = []
         self.extending_path: set[str] = set()
         self.assigned_members: set[str] = set()
+        self.variables = {*USUAL_VARIABLES, *site.variables}
+        """The environment variables that may be set. Any other is taken not to be."""
+        self.code_of = lru_cache(4)(
+            lambda package: b"\n".join(map(site.text, site.files_of(package)))
+        )
+        self.tree_of = lru_cache(16)(lambda file: syntax.parse(site.text(file)))
 
     def notice(self, file: str, text: bytes) -> None:
         if (b"modules" in text or b"meta_path" in text) and ADDS_MODULES.search(text):
             self.adding_modules.append(file)
         if (b"sys.path" in text or b"addsitedir" in text) and EXTENDS_SEARCH_PATH.search(text):
             self.extending_path.add(self.site.owners[file])
+        for groups in SETS_VARIABLES.findall(text):
+            self.variables.update(re.findall(r"\w+", b"".join(groups).decode(errors="replace")))
 
     def is_folder_of_stubs(self, name: str) -> bool:
         """Such a folder only describes a module, which its package loads in some other way."""
@@ -68,6 +86,16 @@ class Conjuring:
             for file in self.adding_modules
         )
 
+    def is_lazy_and_lacks(self, module: Module, text: bytes, name: str) -> bool:
+        """A package that loads its own names lazily lists them for type checkers as well."""
+        package = self.site.owners[module.file]
+        return (
+            module.is_package
+            and LISTS_OWN_NAMES.search(text) is not None
+            and not self.site.libraries_of(package)
+            and not has_word(self.code_of(package), name)
+        )
+
     def may_have_name(self, module: object, name: str, seen: tuple[object, ...] = ()) -> bool:
         if module in seen:
             return False
@@ -79,7 +107,9 @@ class Conjuring:
         # A star import in a branch that was not followed is in the text, but not in `stars`.
         has_unseen_star = len(re.findall(rb"import +\*", text)) > len(module.stars)
         return (
-            bool(is_open or has_unseen_star or has_word(text, name))
+            bool(is_open and not self.is_lazy_and_lacks(module, text, name))
+            or has_unseen_star
+            or (has_word(text, name) and syntax.mentions(self.tree_of(module.file), name))
             or name in self.assigned_members
             or any(self.may_have_name(star, name, (*seen, module)) for star in module.stars)
         )

@@ -30,15 +30,12 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-    ast.Is: operator.eq,
-    ast.IsNot: operator.ne,
+    ast.Is: lambda a, b: (type(a), a) == (type(b), b),
+    ast.IsNot: lambda a, b: (type(a), a) != (type(b), b),
     ast.In: lambda item, items: item in items,
     ast.NotIn: lambda item, items: item not in items,
 }
 TEXT_METHODS = {"endswith", "lower", "startswith", "strip", "upper"}
-LOADERS = {"CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library", "load_op_library"}
-# Some variables are always set. Any other is taken not to be.
-USUAL_VARIABLES = {"HOME", "LANG", "LD_LIBRARY_PATH", "PATH", "USER"}
 LONGEST_VALUE = 256
 
 Call = Callable[[Function, list[Any], dict[str, Any]], Any]
@@ -164,7 +161,7 @@ class Evaluator:
         if kind in (ast.Is, ast.IsNot) and right is None and truth(left):
             return kind is ast.IsNot
         if right == Standard("os.environ") and isinstance(left, str):
-            right = tuple(USUAL_VARIABLES)
+            right = UNKNOWN if left in self.importer.conjuring.variables else ()
         elif isinstance(node.comparators[0], (ast.List, ast.Set)) and isinstance(right, Items):
             right = right.values if kind in (ast.In, ast.NotIn) else UNKNOWN
         return self.attempt(COMPARISONS[kind], left, right)
@@ -180,7 +177,9 @@ class Evaluator:
         arguments = [self.value(argument, scope) for argument in node.args]
         keywords = {each.arg or "**": self.value(each.value, scope) for each in node.keywords}
         name = syntax.last_name(node.func)
-        if name in LOADERS and not isinstance(function, Function):
+        if isinstance(owner, Items) and name in ("clear", "discard", "pop", "remove"):
+            owner.values = ()
+        if name in syntax.LOADERS and not isinstance(function, Function):
             self.importer.open_library(arguments[0] if arguments else None, scope.module)
         if "**" in keywords or any(isinstance(each, ast.Starred) for each in node.args):
             return self.doubt()
@@ -200,8 +199,11 @@ class Evaluator:
             return known
         if not arguments or not isinstance(first := arguments[0], str):
             return self.doubt()
-        if name in ("os.getenv", "os.environ.get") and first not in USUAL_VARIABLES:
+        is_unset = first not in self.importer.conjuring.variables
+        if name in ("os.getenv", "os.environ.get") and is_unset:
             return arguments[1] if arguments[1:] else None
+        if name == "ctypes.util.find_library":
+            self.importer.sought.setdefault(first, place[0])
         if name == "importlib.util.find_spec" and "." not in first:
             return {True: SOMETHING, False: None, None: UNKNOWN}[self.importer.exists(first)]
         if name == "importlib.metadata.version" and not self.importer.site.has_other_modules:

@@ -13,6 +13,7 @@ from stackpin_trace.site_packages import LIBRARY, Site
 from stackpin_trace.values import UNKNOWN, Fault, Module, RaisedError, Standard
 
 GLOBAL_STATEMENT = re.compile(rb"\n\s+(?:global|nonlocal) ([\w, ]+)")
+NUMBERED = re.compile(r"(.*/)([^/]*?)\d[\d._]*\.so[.\d]*")
 
 Place = tuple[str, int]
 
@@ -24,6 +25,8 @@ class Importer:
         self.conjuring = Conjuring(site)
         self.modules: dict[str, Module] = {}
         self.unparsed: list[str] = []
+        self.sought: dict[str, str] = {}
+        """What find_library() is asked for, each with the file that asks."""
         self.current = Module("__main__")
         self.guards = 0
         """How many blocks around this point of `current` would swallow a failure to load."""
@@ -148,3 +151,11 @@ class Importer:
         ]
         if len(named) == 1:
             self.use(named[0])
+
+    def open_one_of(self, starts: list[str], caller: Module) -> None:
+        """Builds such as libcore6.so and libcore7.so are used as one pattern, libcore*."""
+        owner = self.site.owners.get(caller.file)
+        for path in self.site.libraries_of(owner) if owner and starts else []:
+            match = NUMBERED.fullmatch(path)
+            if match and match[2] in starts:
+                self.use(f"{match[1]}{match[2]}*")

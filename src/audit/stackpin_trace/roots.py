@@ -13,14 +13,17 @@ from typing import Any
 from stackpin_smoke import imports, inventory
 
 from stackpin_trace import protobuf
-from stackpin_trace.expressions import LOADERS
 from stackpin_trace.site_packages import Site
 from stackpin_trace.statements import Interpreter
+from stackpin_trace.syntax import LOADERS
 from stackpin_trace.values import Fault, Module, RaisedError
 
 CALLS_LOADER = re.compile(rf"\b({'|'.join(sorted(LOADERS))})\(".encode())
 CALLS_NVCC = re.compile(rb"""['"/]nvcc['"]|\bcpp_extension\b""")
+FINDS_LIBRARY = re.compile(rb"""find_library\(['"](\w{4,})['"]""")
 NOT_FOR_USERS = re.compile(r"(^|/)(tests?|examples?|samples?|benchmarks?)/")
+# In files. Reading every source of a large set would double the time.
+LARGEST_WRAPPER = 100
 
 
 def package_from(fields: dict[str, Any]) -> inventory.Package:
@@ -140,6 +143,13 @@ class Tracer:
         is_much = 10 * sum(path.endswith(".cu") for path in files) > len(python)
         return is_much and any(CALLS_NVCC.search(self.site.text(path)) for path in python)
 
+    def seek_namesake(self, name: str) -> None:
+        """A wrapper, such as pyzbar, is of no use without the library that it is named after."""
+        for path in self.site.files_of(name) if not self.site.libraries_of(name) else []:
+            for library in map(bytes.decode, FINDS_LIBRARY.findall(self.site.text(path))):
+                if library.lower() in name:
+                    self.importer.sought.setdefault(library, path)
+
     def run(self) -> dict[str, Any]:
         for line in self.site.read_path_files():
             self.importer.run(Module("__main__"), line.encode())
@@ -147,6 +157,8 @@ class Tracer:
         self.follow_commands()
         for name in self.packages:
             self.check_generated_code(name)
+            if len(self.site.files_of(name)) <= LARGEST_WRAPPER:
+                self.seek_namesake(name)
 
         certain: set[Module] = set()
         tried: set[Module] = set()
@@ -161,6 +173,7 @@ class Tracer:
         cuda = torch.names.get("cuda") if torch else None
         return {
             "loaded": loaded,
+            "sought": self.importer.sought,
             "optional": sorted(optional - loaded.keys()),
             "opening": sorted(
                 {

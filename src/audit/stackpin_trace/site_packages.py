@@ -30,6 +30,7 @@ class Site:
         self.python: tuple[int, ...] = tuple(request["python"])
         self.machine: str = request["machine"]
         self.has_other_modules: bool = request["has_other_modules"]
+        self.variables: list[str] = request["variables"]
         self.packages: dict[str, dict[str, Any]] = {p["name"]: p for p in request["packages"]}
         self.may_have_setuptools = (
             request["may_have_setuptools"] and "setuptools" not in self.packages

@@ -61,6 +61,9 @@ class Interpreter:
     def run(self, body: Sequence[ast.stmt], scope: Scope) -> None:
         for statement in body:
             self.steps += 1
+            # Such a loop leaves when a build loads, so what follows it is the failure of them all.
+            if isinstance(statement, ast.For) and syntax.stops((statement.orelse or body)[-1]):
+                self.importer.open_one_of(syntax.builds_tried_by(statement), scope.module)
             if method := getattr(self, f"run_{type(statement).__name__.lower()}", None):
                 method(statement, scope)
             elif not isinstance(statement, (ast.Pass, ast.Global)):
@@ -90,6 +93,8 @@ class Interpreter:
             self.forget([target], scope)
 
     def run_expr(self, node: ast.Expr, scope: Scope) -> None:
+        if syntax.stops(node):
+            raise RaisedError("SystemExit", self.handling.fault if self.handling else None)
         self.value(node.value, scope)
 
     def run_assign(self, node: ast.Assign, scope: Scope) -> None:
@@ -189,7 +194,7 @@ class Interpreter:
 
     def run_try(self, node: ast.Try, scope: Scope) -> None:
         doubts = self.evaluator.doubts
-        goes_on = any(not isinstance(handler.body[-1], ast.Raise) for handler in node.handlers)
+        goes_on = any(not syntax.stops(handler.body[-1]) for handler in node.handlers)
         is_guarded = any(map(syntax.swallows_a_failed_load, node.handlers))
         try:
             error = self.attempt(node.body, scope, is_guarded)

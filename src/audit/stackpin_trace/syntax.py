@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+LOADERS = {"CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library", "load_op_library"}
 
 # What each kind of exception is caught by, apart from its own name and Exception.
 BASES = {
@@ -67,6 +68,32 @@ def last_name(node: ast.AST | None) -> str:
     return getattr(node, "attr", getattr(node, "id", ""))
 
 
+def stops(statement: ast.stmt) -> bool:
+    """Whether it raises an exception, as sys.exit() does too."""
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        function = statement.value.func
+        return last_name(function) == "exit" and ast.unparse(function) in ("exit", "sys.exit")
+    return isinstance(statement, ast.Raise)
+
+
+def mentions(tree: ast.Module | None, name: str) -> bool:
+    """Whether it is one of the code's names or strings, and not just a word in a text."""
+    return not tree or any(
+        name == value or (isinstance(value, list) and name in value)
+        for node in ast.walk(tree)
+        for _, value in ast.iter_fields(node)
+    )
+
+
+def builds_tried_by(loop: ast.For) -> list[str]:
+    """How the names start, if it loads libraries whose names it formats."""
+    nodes = list(ast.walk(loop))
+    if not any(isinstance(node, ast.Call) and last_name(node) in LOADERS for node in nodes):
+        return []
+    parts = [part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values]
+    return [str(part.value).rpartition("/")[2] for part in parts if isinstance(part, ast.Constant)]
+
+
 def catches(types: ast.expr | None, *kinds: str) -> bool:
     """Whether `except types` takes one of these kinds of exception."""
     if types is None:
@@ -78,7 +105,7 @@ def catches(types: ast.expr | None, *kinds: str) -> bool:
 
 
 def swallows_a_failed_load(handler: ast.ExceptHandler) -> bool:
-    ends_in_raise = isinstance(handler.body[-1], ast.Raise)
+    ends_in_raise = stops(handler.body[-1])
     has_other_way = bool(effects_of(handler.body).exits - {ast.Raise})
     # One that looks at the error before it raises again excuses only a module that is absent.
     is_choosy = any(

@@ -17,7 +17,7 @@ class Standard:
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Items:
     """A list or set as it was written. Code that was not followed may have added to it."""
 

@@ -7,7 +7,7 @@ import traceback
 
 # As the loader, PyTorch and Triton say that there is no driver or no GPU.
 NO_DRIVER = re.compile(
-    r"(libcuda|libnvidia-ml)\.so[.\d]*: cannot open shared object file"
+    r"(libcuda|libnvidia-[\w-]+|libnvcuvid|libnvoptix)\.so[.\d]*: cannot open shared object file"
     r"|Found no NVIDIA driver|No (CUDA|HIP) GPUs are available|0 active drivers"
 )
 LOADER_REFUSAL = re.compile(r"cannot open shared object file|cannot enable executable stack")
