@@ -268,7 +268,11 @@ bool Candidates::mind_skipped_releases(const Resolution& chosen) {
     if (old == chosen.packages.end() || old->version == package.version) {
       continue;
     }
+    // By itself, since a conflict with the others can also lead uv to some old source.
     UvRequest insisting = m_request;
+    std::erase_if(insisting.requirements, [&](const std::string& text) {
+      return Requirement::parse(text.substr(0, text.find(" @ "))).name != package.name;
+    });
     insisting.constraints.push_back(package.name + "==" + package.version);
     try {
       resolve_with_uv(insisting, m_settings);

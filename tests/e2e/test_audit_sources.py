@@ -103,3 +103,13 @@ def test_a_release_is_not_silently_left_because_its_dependency_has_no_wheel(
     (note,) = stackpin.json("lock", "stack.toml")["findings"]
     assert note["message"].startswith("config 2.0 needs old, which has no wheel")
     assert stackpin.pins() == {"config": "0.1"}
+
+
+def test_a_release_that_another_package_holds_back_is_not_blamed_on_a_source(stackpin, index):
+    add_sdist(index, "models", "0.1")
+    index.add("models", "5.0", metadata=["Requires-Dist: tokens<1"])
+    for version in ("0.9", "1.0"):
+        index.add("tokens", version)
+    assert unknown(audit(stackpin, "models", "tokens")) == {}
+    stackpin.write_stack(["models", "tokens"])
+    assert stackpin.json("lock", "stack.toml")["findings"] == []
