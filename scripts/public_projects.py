@@ -54,8 +54,8 @@ PROJECTS = {
     "ultralytics": "ultralytics==8.4.190",
 }
 
-# axolotl pins zstandard 0.22.0, which has no wheel for Python 3.13 and does not build for it.
-PYTHON = {"axolotl": "3.12"}
+# These pin zstandard 0.22.0 and outlines-core 0.1.26, which have no wheels for Python 3.13.
+PYTHON = {"axolotl": "3.12", "sglang": "3.12"}
 
 # An error with one of these codes says that an import will fail, with or without a GPU.
 LOAD_CODES = {

@@ -39,6 +39,6 @@ ENV PATH=/opt/venv/bin:/usr/local/nvidia/bin${PATH:+:$PATH} \
     LANG=C.UTF-8 \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
     NVIDIA_VISIBLE_DEVICES=all \
-    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 LABEL org.opencontainers.image.title=vllm
 CMD ["python3"]

@@ -119,9 +119,11 @@ def test_only_a_side_package_may_lack_a_member_of_a_namespace(
 ):
     environment.add("cloud-core", {"cloud/core/__init__.py": ""})
     files = {"main/__init__.py": "", "side/__init__.py": ""}
-    environment.add("main", {**files, f"{module}/__init__.py": "from cloud import storage\n"})
+    source = "from cloud import storage\nfrom cloud.storage import types\n"
+    environment.add("main", {**files, f"{module}/__init__.py": source})
     detail = imports(stackpin, environment, status=status)
     assert ("not counted: side needs cloud.storage" in detail) == (status == 0)
+    stackpin("audit", environment, status=status)
 
 
 @pytest.mark.parametrize("library", ["libcuda", "libnvidia-encode", "libnvcuvid"])

@@ -12,7 +12,9 @@ FILES = {path.stem: tomllib.loads(path.read_text()) for path in (ROOT / "stacks"
 LOCKED = sorted(name for name, stack in FILES.items() if not {"matrix", "fabric"} & set(stack))
 # What docs/stacks.md says that a stack loses.
 LOSSES = {
-    "vllm": {"no-kernel", "ptx-too-new", "file-collision", "missing-program", "missing-library"}
+    "vllm": {"no-kernel", "ptx-too-new", "file-collision", "missing-program", "missing-library"},
+    "jax-tpu": {"unknown"},
+    "maxtext": {"import-error"},
 }
 OFFLINE = {"STACKPIN_UV": "/none"}
 

@@ -90,19 +90,22 @@ class Tracer:
         unread = {name for name, package in self.packages.items() if not package.files}
         return not fault.provider and bool(unread & (owner.requires if owner else unread))
 
+    def is_excused(self, module: imports.Module, fault: Fault) -> bool:
+        if self.is_of_unread_package(fault):
+            return True
+        is_member = "." in fault.what and not fault.provider
+        return fault.kind == "module" and (
+            imports.lacks_only_an_option(module, fault.what, self.packages)
+            or (is_member and imports.may_lack_a_member(module, self.packages))
+        )
+
     def follow_top_levels(self) -> None:
         with_files = {name: package for name, package in self.packages.items() if package.files}
         for module in imports.modules_in(
             with_files, [Path(each) for each in self.site.search_path]
         ):
             start, fault = self.start(module.name)
-            is_excused = fault and (
-                self.is_of_unread_package(fault)
-                or (
-                    fault.kind == "module"
-                    and imports.lacks_only_an_option(module, fault.what, self.packages)
-                )
-            )
+            is_excused = fault and self.is_excused(module, fault)
             if not is_excused:
                 self.starts.append(start)
             if fault and not is_excused:

@@ -86,6 +86,11 @@ def lacks_only_an_option(module: Module, absent: str, packages: dict[str, Packag
     return module.is_side_package or (module.is_dependency and not is_standard)
 
 
+def may_lack_a_member(module: Module, packages: dict[str, Package]) -> bool:
+    """Of a namespace, where the member's name does not show which package would have it."""
+    return module.is_side_package and module.package.always_requires <= packages.keys()
+
+
 def excuse(
     module: Module, failure: Message, packages: dict[str, Package], driver_withheld: bool
 ) -> str | None:
@@ -94,8 +99,7 @@ def excuse(
         return f"{module.name} needs a GPU's driver ({driver})"
     if (absent := failure.get("absent")) and lacks_only_an_option(module, absent, packages):
         return f"{module.name} needs {absent}, which its package does not ask for"
-    is_complete = module.package.always_requires <= packages.keys()
-    if (member := failure.get("absent_member")) and module.is_side_package and is_complete:
+    if (member := failure.get("absent_member")) and may_lack_a_member(module, packages):
         return f"{module.name} needs {member}, which its package does not ask for"
     return None
 
