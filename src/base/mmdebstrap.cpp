@@ -84,7 +84,11 @@ std::string chosen_debian_mirror() {
 
 PackageVersions simulate_bootstrap(const Stack& stack, const Strings& if_offered) {
   Stack request = stack;
-  for (const std::string& name : if_offered) {
+  // This essential package provides lsb-base, so a real run never installs that. A simulation
+  // forgets what it has installed, and must be told again.
+  Strings offered = if_offered;
+  offered.emplace_back("sysvinit-utils");
+  for (const std::string& name : offered) {
     // To apt, a pattern that matches nothing is no error.
     request.system.push_back(fmt::format("?exact-name({})?not(?virtual)", name));
   }

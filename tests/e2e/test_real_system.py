@@ -48,3 +48,11 @@ def test_the_conda_line_of_the_hint_gives_an_nvcc_that_compiles(real, new_tag):
     in_image = build(real, new_tag(), [], TARGET, conda=["cuda-nvcc=12.9", "gxx"])
     script = f"echo '{KERNEL}' >k.cu && nvcc -arch=sm_90 -shared -Xcompiler -fPIC k.cu && ls *.out"
     assert in_image("sh", "-c", script) == "a.out\n"
+
+
+def test_the_lock_lists_nothing_that_an_essential_package_provides(real):
+    real.lock_path.unlink(missing_ok=True)
+    real.write_stack([], system=["x11-common"])
+    real("lock", "stack.toml")
+    assert "lsb-base" not in real.lock()["system"]
+    real("build", "stack.toml", "--frozen", "-o", "oci:layout")
