@@ -67,6 +67,7 @@ LOAD_CODES = {
     "numpy-abi",
     "undefined-symbol",
 }
+NEEDS_DRIVER = re.compile(r"^not counted: (\S+) needs a GPU's driver", re.MULTILINE)
 FAILED_IMPORT = re.compile(r"^import \S+ \((\S+) \S+\): .*(?:\n  .*)*", re.MULTILINE)
 
 Report = dict[str, Any]
@@ -118,15 +119,21 @@ def lock(name: str, folder: Path) -> list[Report] | None:
         waived += errors
 
 
+def foretells_an_import(error: Report) -> bool:
+    return error["code"] in LOAD_CODES or " for its import," in error["message"]
+
+
 def disagreements(errors: list[Report], imports: str) -> list[tuple[str, str]]:
-    accused = {error["package"]: error for error in errors if error["code"] in LOAD_CODES}
+    accused = {error["package"]: error for error in errors if foretells_an_import(error)}
+    # Their imports stop at the driver, before they could bear the audit out.
+    untried = [module.replace("_", "-") for module in NEEDS_DRIVER.findall(imports)]
     failures = list(FAILED_IMPORT.finditer(imports))
     failed = {failure[1] for failure in failures}
     found = [("MISSED by the audit", f[0]) for f in failures if f[1] not in accused]
     return found + [
         ("NOT CONFIRMED by an import", error["message"])
         for package, error in accused.items()
-        if package not in failed
+        if package not in failed and not any(name in package for name in untried)
     ]
 
 
@@ -152,7 +159,7 @@ def try_project(name: str, folder: Path, image: str) -> tuple[bool, str]:
     found = disagreements(errors, imports)
     for label, text in found:
         show(label, text)
-    unjudged = [error for error in errors if error["code"] not in LOAD_CODES]
+    unjudged = [error for error in errors if not foretells_an_import(error)]
     for error in unjudged:
         show("TO CONFIRM in another way", error["message"])
     outcome = f"{locked}, {'passes' if report['ok'] else 'fails'} its tests"

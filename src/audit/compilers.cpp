@@ -156,6 +156,9 @@ void check_compilers_exist(const std::vector<PackageFacts>& packages, const Syst
     std::ranges::copy_if(rules().compiling, std::back_inserter(applying), [&](const auto& rule) {
       return matches_any(rule.packages, package.name);
     });
+    if (applying.empty() && trace.needing_toolkit.contains(package.name)) {
+      applying.push_back({.feature = "its import", .programs = {tools::nvcc}, .also_on_cpu = true});
+    }
     if (applying.empty() && trace.compiling_cuda.contains(package.name) &&
         std::ranges::none_of(package.libraries, [](const LibraryFacts& library) {
           return !library.linked_code.empty();

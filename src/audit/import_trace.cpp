@@ -16,7 +16,7 @@ namespace stackpin {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedFailure, kind, what, provider, file, line, owner, package,
                                    lost, is_fatal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImportTrace, loaded, sought, optional, opening, compiling_cuda,
-                                   torch_cuda, failures, unparsed)
+                                   needing_toolkit, torch_cuda, failures, unparsed)
 
 namespace {
 

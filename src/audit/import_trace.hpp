@@ -39,6 +39,8 @@ struct ImportTrace {
   std::set<std::string> opening;
   /// Packages that ship CUDA source, and call nvcc on it.
   std::set<std::string> compiling_cuda;
+  /// Packages that cannot be imported without the system's CUDA toolkit.
+  std::set<std::string> needing_toolkit;
   /// Such as "12.4". Empty without a CUDA build of torch.
   std::string torch_cuda;
   std::vector<TracedFailure> failures;

@@ -87,6 +87,20 @@ def test_a_package_of_cuda_source_needs_nvcc(stackpin, index):
     assert audit(stackpin, ["splat"])["findings"] == []
 
 
+@pytest.mark.parametrize(("ending", "status"), [("assert home", 1), ("return home", 0)])
+def test_a_package_may_insist_on_a_toolkit_as_it_is_imported(stackpin, index, ending, status):
+    source = f"""import os, shutil
+def find():
+    home = os.environ.get("CUDA_HOME") or shutil.which("nvcc")
+    {ending}
+find()
+"""
+    index.add("gemm", "1", {"gemm/__init__.py": source})
+    index.add("server", metadata=["Requires-Dist: gemm"])
+    report = audit(stackpin, ["server"], status=status)
+    assert codes(report, "error") == ["missing-program"] * status
+
+
 def test_cupy_needs_an_nvrtc_that_knows_the_gpu(stackpin, index):
     index.add("cupy-cuda12x", "13", {"cupy/k.so": cuda_library("sm_90 sm_120")})
     index.add("nvidia-cuda-nvrtc-cu12", "12.4", {"nvidia/libnvrtc.so.12": compiler(80, 90)})

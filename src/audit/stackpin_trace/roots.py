@@ -16,7 +16,7 @@ from stackpin_trace import protobuf
 from stackpin_trace.site_packages import Site
 from stackpin_trace.statements import Interpreter
 from stackpin_trace.syntax import LOADERS
-from stackpin_trace.values import Fault, Module, RaisedError
+from stackpin_trace.values import TOOLKIT, Fault, Module, RaisedError
 
 CALLS_LOADER = re.compile(rf"\b({'|'.join(sorted(LOADERS))})\(".encode())
 CALLS_NVCC = re.compile(rb"""['"/]nvcc['"]|\bcpp_extension\b""")
@@ -187,6 +187,9 @@ class Tracer:
                 }
             ),
             "compiling_cuda": sorted(filter(self.compiles_cuda, self.packages)),
+            "needing_toolkit": sorted(
+                {self.site.owners[module.file] for module in certain if module.uses.get(TOOLKIT)}
+            ),
             "torch_cuda": cuda if isinstance(cuda, str) else "",
             "failures": list(self.failures.values()),
             "unparsed": sorted(filter(None, self.importer.unparsed)),

@@ -12,6 +12,7 @@ from stackpin_trace.expressions import Evaluator
 from stackpin_trace.importer import Importer
 from stackpin_trace.site_packages import Site
 from stackpin_trace.values import (
+    TOOLKIT,
     UNKNOWN,
     Function,
     Items,
@@ -239,6 +240,8 @@ class Interpreter:
             return self.evaluator.doubt()
         if not (node := self.tree_of(function)):
             return self.evaluator.doubt()
+        if TOOLKIT not in self.importer.conjuring.variables and syntax.insists_on_toolkit(node):
+            self.importer.use(TOOLKIT)
         signature = node.args
         positional = [*signature.posonlyargs, *signature.args]
         defaults = [

@@ -85,6 +85,14 @@ def mentions(tree: ast.Module | None, name: str) -> bool:
     )
 
 
+def insists_on_toolkit(function: ast.FunctionDef) -> bool:
+    """Whether it looks for the system's CUDA toolkit, in no wheel, and asserts that it found it."""
+    if not any(isinstance(statement, ast.Assert) for statement in function.body):
+        return False
+    text = ast.unparse(function)
+    return "'CUDA_HOME'" in text and "'nvcc'" in text and "nvidia" not in text
+
+
 def builds_tried_by(loop: ast.For) -> list[str]:
     """How the names start, if it loads libraries whose names it formats."""
     nodes = list(ast.walk(loop))

@@ -8,6 +8,8 @@ from typing import Any
 UNKNOWN: Any = object()
 # Not None, and true, such as what find_spec() gives for a module that is there.
 SOMETHING: Any = object()
+# Stands among the libraries that a module uses, for the system's CUDA toolkit.
+TOOLKIT = "CUDA_HOME"
 
 
 @dataclass(frozen=True)

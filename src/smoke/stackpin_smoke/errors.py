@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 import traceback
 
-# As the loader, PyTorch and Triton say that there is no driver or no GPU.
+# As the loader, CUDA and the frameworks say that there is no driver or no GPU.
 NO_DRIVER = re.compile(
     r"(libcuda|libnvidia-[\w-]+|libnvcuvid|libnvoptix)\.so[.\d]*: cannot open shared object file"
     r"|Found no NVIDIA driver|No (CUDA|HIP) GPUs are available|0 active drivers"
+    r"|([Nn]o|not expose a) (usable CUDA|CUDA-capable) device"
 )
 LOADER_REFUSAL = re.compile(r"cannot open shared object file|cannot enable executable stack")
 # Only a namespace has no location.
