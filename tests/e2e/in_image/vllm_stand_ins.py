@@ -50,7 +50,7 @@ def rotary_embedding(positions, query, key, head_size, table, is_neox):
 
 class Engine:
     def __init__(self, model, **options):
-        settings = vllm.EngineArgs(model=model, **options).create_engine_config().model_config
+        settings = vllm.EngineArgs(model=model, **options).create_model_config()
         self.model = transformers.AutoModelForCausalLM.from_pretrained(model).to(settings.dtype)
 
     def apply_model(self, function):

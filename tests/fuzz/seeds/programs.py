@@ -81,7 +81,13 @@ wheels = [{{ url = "{url}-py3-none-any.whl", size = 1, hashes = {{ sha256 = "{HA
     record |= {"fn": "demo-1.0-h0.conda", "sha256": HASH, "url": url + "-h0.conda"}
     unsolved = {"solver_problems": [], "log_history": [{"level": "error", "message": "no"}]}
     contents = {"packages": {"jax": "0.6", "torch": "2.9+cu128"}, "torch_accelerator": "nvidia"}
-    contents |= {"has_probe": True, "host": ["nvidia"], "lock": None, "prefix": "/opt/venv"}
+    contents |= {
+        "with_gpu_code": ["torch"],
+        "has_probe": True,
+        "host": ["nvidia"],
+        "lock": None,
+        "prefix": "/opt/venv",
+    }
     plan = {"plan": [{"name": "jax.matmul", "framework": "jax"}]}
     return {
         "uv": [(pylock, "warning: yanked\n"), ("", no_solution, "fails")],
