@@ -26,6 +26,8 @@ def main(arguments: list[str]) -> int:
         records.emit("report", report=report)
         if report["ok"]:
             (folder / "passed").touch()
+    # pause() would sleep through a signal that came just before it.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     (folder / "done").touch()
-    while True:
-        signal.pause()
+    signal.sigwait({signal.SIGTERM})
+    return 0
