@@ -271,7 +271,7 @@ bool Candidates::mind_skipped_releases(const Resolution& chosen) {
     // By itself, since a conflict with the others can also lead uv to some old source.
     UvRequest insisting = m_request;
     std::erase_if(insisting.requirements, [&](const std::string& text) {
-      return Requirement::parse(text.substr(0, text.find(" @ "))).name != package.name;
+      return without_address(text).name != package.name;
     });
     insisting.constraints.push_back(package.name + "==" + package.version);
     try {

@@ -7,6 +7,8 @@
 namespace stackpin {
 namespace {
 
+constexpr std::string_view missing_extra = "does not have an extra";
+
 /// Wheels are built for the target, so it does not matter which Python this machine has.
 bool is_noise(std::string_view line) {
   return contains(line, "will be used to build dependencies");
@@ -84,7 +86,7 @@ Strings warnings_of_uv(const ProcessResult& result) {
 
 void refuse_unknown_extras(const Strings& warnings, const Strings& requirements) {
   for (const std::string& warning : warnings) {
-    if (!contains(warning, "does not have an extra")) {
+    if (!contains(warning, missing_extra)) {
       continue;
     }
     for (const std::string& text : requirements) {
@@ -101,7 +103,7 @@ void refuse_unknown_extras(const Strings& warnings, const Strings& requirements)
 }
 
 bool says_extra_is_missing(std::string_view warning, const std::string& package) {
-  return contains(warning, "does not have an extra") && contains(warning, "`" + package + "==");
+  return contains(warning, missing_extra) && contains(warning, "`" + package + "==");
 }
 
 bool says_package_is_missing(std::string_view text, const Requirement& requirement) {

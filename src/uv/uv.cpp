@@ -124,6 +124,10 @@ void pass_list(Command& command, const std::string& option, const Strings& lines
 
 }  // namespace
 
+Requirement without_address(const std::string& requirement) {
+  return Requirement::parse(requirement.substr(0, requirement.find(" @ ")));
+}
+
 std::string find_uv() {
   if (const auto chosen = get_env("STACKPIN_UV")) {
     return *chosen;
@@ -186,7 +190,7 @@ Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settin
   if (request.as_of) {
     command.arguments.push_back("--exclude-newer=" + *request.as_of);
     for (const std::string& text : request.requirements) {
-      const Requirement requirement = Requirement::parse(text.substr(0, text.find(" @ ")));
+      const Requirement requirement = without_address(text);
       if (requirement.specifiers.starts_with("==") && !contains(requirement.specifiers, "*")) {
         command.arguments.push_back(
             fmt::format("--exclude-newer-package={}=9000-01-01T00:00:00Z", requirement.name));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "python/requirement.hpp"
 #include "store/download.hpp"
 #include "uv/index_settings.hpp"
 #include "uv/wheel_choice.hpp"
@@ -47,6 +48,9 @@ struct Resolution {
   std::vector<ResolvedPackage> packages;
   Strings warnings;
 };
+
+/// Reads one of a request's requirements, less any address, which only uv has to understand.
+Requirement without_address(const std::string& requirement);
 
 /// STACKPIN_UV, the uv beside this program, or the one on PATH.
 std::string find_uv();
