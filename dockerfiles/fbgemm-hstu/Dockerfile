@@ -3,12 +3,14 @@
 # This installs from your package index or, if a folder named wheels is beside
 # it, from that alone. `stackpin dockerfile --wheels` fills that folder.
 
+# The pins are for this platform alone.
+ARG PLATFORM=linux/amd64
 # Any linux/amd64 image with glibc 2.41 or later.
 ARG BASE=debian:trixie-slim
 # Any image with micromamba 2.9 or later.
 ARG MICROMAMBA=mambaorg/micromamba:2.9.0
 
-FROM --platform=linux/amd64 ${MICROMAMBA} AS conda
+FROM --platform=${PLATFORM} ${MICROMAMBA} AS conda
 USER root
 COPY conda-specs.txt conda-files.txt cond[a] /stack/
 # The solver only finds the pinned files, so it need not mind this machine.
@@ -23,7 +25,7 @@ RUN set -eu; \
       --no-deps --skip-run-link-scripts --file conda-specs.txt; \
     rm -rf /opt/conda-forge/conda-meta
 
-FROM --platform=linux/amd64 ${BASE} AS base
+FROM --platform=${PLATFORM} ${BASE} AS base
 # A base that has these already needs no network.
 RUN set -eu; \
     packages="g++ gcc libc6-dev"; \
@@ -52,6 +54,7 @@ RUN set -eu; \
 FROM base
 COPY --from=install /opt/venv /opt/venv
 COPY stackpin-lock.json /opt/stackpin/lock.json
+ARG LD_LIBRARY_PATH
 ENV PATH=/opt/venv/bin:/usr/local/nvidia/bin${PATH:+:$PATH} \
     VIRTUAL_ENV=/opt/venv \
     LANG=C.UTF-8 \

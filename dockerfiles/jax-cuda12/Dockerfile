@@ -3,10 +3,12 @@
 # This installs from your package index or, if a folder named wheels is beside
 # it, from that alone. `stackpin dockerfile --wheels` fills that folder.
 
+# The pins are for this platform alone.
+ARG PLATFORM=linux/amd64
 # Any linux/amd64 image with Python 3.13 and its venv module.
 ARG BASE=python:3.13-slim-trixie
 
-FROM --platform=linux/amd64 ${BASE} AS base
+FROM --platform=${PLATFORM} ${BASE} AS base
 
 FROM base AS install
 USER root
@@ -26,6 +28,7 @@ RUN set -eu; \
 FROM base
 COPY --from=install /opt/venv /opt/venv
 COPY stackpin-lock.json /opt/stackpin/lock.json
+ARG LD_LIBRARY_PATH
 ENV PATH=/opt/venv/bin:/usr/local/nvidia/bin${PATH:+:$PATH} \
     VIRTUAL_ENV=/opt/venv \
     LANG=C.UTF-8 \

@@ -44,20 +44,29 @@ bool is_of_build_context(const fs::path& path) {
   return is_package && is_marked_as_generated(folder.parent_path() / "Dockerfile");
 }
 
-bool is_output_of_stackpin(const fs::path& path) {
+bool is_result_of_stackpin(const fs::path& path) {
   std::error_code unreadable;
   if (fs::exists(path / "oci-layout", unreadable)) {
     return true;
   }
   const std::string start = start_of(path);
   const bool is_image = start.starts_with(std::string_view("oci-layout\0", 11));
-  const bool is_lock = start.starts_with("{\n  \"schema\": 1,\n  \"stack\": {") ||
-                       path.string().ends_with(".lock.json");
   const bool is_export =
       start.starts_with("# From the lock of ") ||
       start.starts_with("lock-version = \"1.0\"\ncreated-by = \"stackpin\"") ||
       (start.starts_with("{\n  \"bomFormat\"") && contains(start, R"("name": "stackpin")"));
-  return is_image || is_lock || is_export;
+  const bool is_report =
+      (start.starts_with("{\n  \"schema\": 1,\n  \"ok\": ") &&
+       contains(start, R"("timings": {)")) ||
+      (start.starts_with("<?xml ") && contains(start, "<testsuites name=\"stackpin")) ||
+      (start.starts_with("<!DOCTYPE html>") &&
+       contains(start, R"("generator" content="stackpin")"));
+  return is_image || is_export || is_report;
+}
+
+bool is_output_of_stackpin(const fs::path& path) {
+  return is_result_of_stackpin(path) || path.string().ends_with(".lock.json") ||
+         start_of(path).starts_with("{\n  \"schema\": 1,\n  \"stack\": {");
 }
 
 }  // namespace stackpin

@@ -17,7 +17,10 @@ bool is_marked_as_generated(const fs::path& file);
 /// Whether `stackpin dockerfile` wrote it.
 bool is_of_build_context(const fs::path& path);
 
-/// Whether it is a lock, an export, an OCI layout or an image's tar.
+/// Whether it is an export, a report, an OCI layout or an image's tar.
+bool is_result_of_stackpin(const fs::path& path);
+
+/// Whether it is one of those, or a lock.
 bool is_output_of_stackpin(const fs::path& path);
 
 }  // namespace stackpin

@@ -19,8 +19,27 @@ bool matters_if_overwritten(const std::string& path) {
           !matches_any({"test*/*", "example*/*", "doc*/*", "benchmark*/*"}, path));
 }
 
+using FileOwners = std::map<std::string_view, const PackageFacts*>;
+
+void check_files_against_folders(const FileOwners& owners, std::vector<Finding>& findings) {
+  for (const auto& [path, package] : owners) {
+    const std::string folder = std::string(path) + "/";
+    const auto inside = owners.lower_bound(folder);
+    // A row of a RECORD that has no hash may itself be a folder.
+    if (inside != owners.end() && inside->first.starts_with(folder) && inside->second != package &&
+        package->files.at(std::string(path)) != symbol_hash("")) {
+      findings.push_back(
+          {"file-collision", Severity::error, inside->second->name,
+           fmt::format("{} has a file {}, where {} has a folder, so they cannot both be installed",
+                       package->title(), path, inside->second->title()),
+           fmt::format("keep one of {} and {}, or use another version of either", package->name,
+                       inside->second->name)});
+    }
+  }
+}
+
 void check_collisions(const std::vector<PackageFacts>& packages, std::vector<Finding>& findings) {
-  std::map<std::string_view, const PackageFacts*> owners;
+  FileOwners owners;
   std::map<std::pair<const PackageFacts*, const PackageFacts*>, Strings> collisions;
   for (const PackageFacts& package : packages) {
     for (const auto& [path, fingerprint] : package.files) {
@@ -31,6 +50,7 @@ void check_collisions(const std::vector<PackageFacts>& packages, std::vector<Fin
       }
     }
   }
+  check_files_against_folders(owners, findings);
   for (auto& [pair, paths] : collisions) {
     std::ranges::stable_partition(paths, is_library_name);
     const bool either_works = matches_any(rules().interchangeable_packages, pair.first->name) &&

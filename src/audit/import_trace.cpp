@@ -1,11 +1,11 @@
 #include "audit/import_trace.hpp"
 
-#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "audit/processor.hpp"
 #include "util/embedded.hpp"
 #include "util/process.hpp"
 #include "util/sha256.hpp"
@@ -32,11 +32,8 @@ EmbeddedFiles tracer_files() {
 
 std::string request_for(const std::vector<PackageFacts>& packages, const System& system,
                         const Version& python) {
-  const std::map<std::uint16_t, std::string> machines = {{EM_X86_64, "x86_64"},
-                                                         {EM_AARCH64, "aarch64"}};
-  const auto machine = machines.find(main_machine(packages));
   nlohmann::json request = {{"python", nlohmann::json::array()},
-                            {"machine", machine != machines.end() ? machine->second : ""},
+                            {"machine", name_of_machine(machine_of(packages, system))},
                             {"has_other_modules", system.has_other_modules},
                             {"variables", system.variables}};
   // Until 3.12 a new environment had setuptools, which requirements files therefore leave out.
@@ -87,17 +84,6 @@ std::string run_tracer(std::string request, const Cache& cache) {
 }
 
 }  // namespace
-
-std::uint16_t main_machine(const std::vector<PackageFacts>& packages) {
-  std::map<std::uint16_t, std::size_t> machines = {{0, 0}};
-  for (const PackageFacts& package : packages) {
-    for (const LibraryFacts& library : package.libraries) {
-      machines[library.machine] += library.machine != 0 ? 1 : 0;
-    }
-  }
-  return std::ranges::max_element(machines, {}, [](const auto& entry) { return entry.second; })
-      ->first;
-}
 
 ImportTrace trace_imports(const std::vector<PackageFacts>& packages, const System& system,
                           const Version& python, const Cache& cache) {

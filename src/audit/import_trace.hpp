@@ -54,7 +54,4 @@ struct ImportTrace {
 ImportTrace trace_imports(const std::vector<PackageFacts>& packages, const System& system,
                           const Version& python, const Cache& cache);
 
-/// The processor that most of the libraries are for, as ELF numbers it. 0 if there are none.
-std::uint16_t main_machine(const std::vector<PackageFacts>& packages);
-
 }  // namespace stackpin

@@ -8,6 +8,7 @@
 #include "audit/loading.hpp"
 #include "audit/obstacles.hpp"
 #include "audit/package_support.hpp"
+#include "audit/processor.hpp"
 #include "audit/rules.hpp"
 #include "model/inheritance.hpp"
 
@@ -48,7 +49,7 @@ class LinkChecker {
               const ImportTrace& trace)
       : m_system(system),
         m_trace(trace),
-        m_machine(main_machine(packages)),
+        m_machine(machine_of(packages, system)),
         m_providers(packages),
         m_builds(choose_builds(packages, trace)),
         m_loading(packages, m_providers, trace, m_builds),
@@ -86,6 +87,9 @@ class LinkChecker {
     check_sought_by_python(package);
     check_opened_by_libraries(package);
     check_bindings(package);
+    check_processor(
+        package, m_machine, [this](const std::string& path) { return use_of(path); },
+        m_audit.findings);
     for (const LibraryFacts& library : package.libraries) {
       if (library.needs_executable_stack && m_loading.is_loaded(library.path)) {
         m_audit.uses.loaded.insert(library.path);
@@ -94,6 +98,13 @@ class LinkChecker {
   }
 
  private:
+  [[nodiscard]] FileUse use_of(const std::string& path) const {
+    if (m_loading.is_loaded(path)) {
+      return FileUse::loaded;
+    }
+    return m_trace.optional.contains(path) ? FileUse::optional : FileUse::not_seen;
+  }
+
   /// Of builds for several CUDA versions, the package loads one that links, if there is one.
   std::vector<Obstacles> inspect(const PackageFacts& package) {
     std::vector<Obstacles> all;

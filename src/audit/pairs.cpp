@@ -32,17 +32,10 @@ bool applies(const Rules::Pair& rule, const std::vector<LockedPackage>& packages
          (rule.gpus.empty() || std::ranges::any_of(target.gpus, is_named_gpu));
 }
 
-void check_pair(const Rules::Pair& rule, const LockedPackage& package,
-                const std::vector<LockedPackage>& packages, const AuditTarget& target,
-                std::vector<Finding>& findings) {
-  const std::string wanted = fill_in(rule.must_be, release_of(package.version));
-  const auto other = std::ranges::find_if(
-      packages, [&](const LockedPackage& p) { return matches(rule.other, p.name); });
-  const bool is_absent = other == packages.end();
-  if (is_absent ? !rule.needed || !target.is_whole_environment
-                : other->version.empty() || satisfies(other->version, wanted)) {
-    return;
-  }
+/// `other` is null where the set has none.
+void report_pair(const Rules::Pair& rule, const LockedPackage& package, const LockedPackage* other,
+                 const std::string& wanted, std::vector<Finding>& findings) {
+  const bool is_absent = other == nullptr;
   if (!is_absent && other->name == package.name) {
     findings.push_back(
         {.code = rule.code,
@@ -64,6 +57,26 @@ void check_pair(const Rules::Pair& rule, const LockedPackage& package,
        .hint = fmt::format("change the pin to {}, or use another {} (source: {})", requirement,
                            package.name, rule.source),
        .remedies = {requirement, package.name + "!=" + package.version}});
+}
+
+void check_pair(const Rules::Pair& rule, const LockedPackage& package,
+                const std::vector<LockedPackage>& packages, const AuditTarget& target,
+                std::vector<Finding>& findings) {
+  const std::string wanted = fill_in(rule.must_be, release_of(package.version));
+  // A rule of a package's own version takes each such package in its turn.
+  const bool is_of_itself = matches(rule.other, package.name);
+  bool is_absent = true;
+  for (const LockedPackage& other : packages) {
+    if (is_of_itself ? &other == &package : matches(rule.other, other.name)) {
+      is_absent = false;
+      if (!other.version.empty() && !satisfies(other.version, wanted)) {
+        report_pair(rule, package, &other, wanted, findings);
+      }
+    }
+  }
+  if (is_absent && rule.needed && target.is_whole_environment) {
+    report_pair(rule, package, nullptr, wanted, findings);
+  }
 }
 
 }  // namespace

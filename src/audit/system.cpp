@@ -75,7 +75,8 @@ std::string hint_for_toolkit(System::Installer installer, const Version& cuda) {
 System System::of(const Lock& lock) {
   const Stack& stack = lock.stack;
   System system = {.installer = Installer::stack_file,
-                   .headers_package = fmt::format("libpython{}-dev", stack.python.str())};
+                   .headers_package = fmt::format("libpython{}-dev", stack.python.str()),
+                   .machine = std::string(stack.platform.machine)};
   if (lock.base) {
     system.sonames = lock.base->libraries;
     if (lock.base->tools) {

@@ -45,6 +45,9 @@ struct System {
   /// The Debian package with its Python's headers. Empty where that Python is not Debian's.
   std::string headers_package = "python3-dev";
 
+  /// "x86_64" or "aarch64". Empty for any other processor, and where it is not known.
+  std::string machine;
+
   static System of(const Lock& lock);
 
   /// `need` is a soname, or one of `tools`.

@@ -93,35 +93,74 @@ Base from_archive(const BaseRequest& request, const std::string& name, const Cac
   return import_image(SavedImage(path, cache.scratch(), choice), cache);
 }
 
-SavedImage save_for_platform(const Engine& engine, const std::string& name, const Cache& cache,
-                             const Platform& platform) {
+void save_into(const PendingFile& archive, const Engine& engine, const std::string& name) {
   say(fmt::format("reading {} from {}", name, engine.name()));
-  const PendingFile archive(cache.scratch());
   engine.save(name, [&](std::string_view piece) { archive.file().write(piece); });
-  return {archive.path(), cache.scratch(), {platform}};
 }
 
-Base from_engine(const Engine& engine, const std::string& name, const Platform& platform,
-                 const Cache& cache) {
-  // In containerd's store, an ID is not the digest of the image's configuration.
-  const std::string id = engine.require_image(name);
-  const std::string inputs = fmt::format("configuration in an engine 1\n{} {}", id, platform.name);
-  if (auto known = recall_imported(cache.read_record(inputs).value_or(id), cache)) {
-    return *known;
+/// An image that an engine has. It is saved at most once, and only if the cache lacks the answer.
+class EngineImage {
+ public:
+  EngineImage(Engine engine, std::string name, const Platform& platform, const Cache& cache)
+      : m_engine(std::move(engine)),
+        m_name(std::move(name)),
+        m_id(m_engine.require_image(m_name)),
+        m_platform(platform),
+        m_cache(cache) {}
+
+  Base import() {
+    // In containerd's store, an ID is not the digest of the image's configuration.
+    const std::string inputs =
+        fmt::format("configuration in an engine 1\n{} {}", m_id, m_platform.name);
+    if (auto known = recall_imported(m_cache.read_record(inputs).value_or(m_id), m_cache)) {
+      return *known;
+    }
+    Base base = import_image(saved(), m_cache);
+    // The ID stays the same when the wanted platform is pulled later.
+    require_platform(base, m_platform);
+    m_cache.write_record(inputs, digest_of(base.config));
+    return base;
   }
-  Base base = import_image(save_for_platform(engine, name, cache, platform), cache);
-  // The ID stays the same when the wanted platform is pulled later.
-  require_platform(base, platform);
-  cache.write_record(inputs, digest_of(base.config));
-  return base;
-}
+
+  bool was_pulled_by_containerd() {
+    const std::string inputs = "pulled from 1\n" + m_id;
+    auto sources = m_cache.read_record(inputs);
+    if (!sources) {
+      sources = join(saved().pulled_from(), " ");
+      m_cache.write_record(inputs, *sources);
+    }
+    return std::ranges::count(split_words(*sources), ImageReference::parse(m_name).path()) > 0;
+  }
+
+ private:
+  const SavedImage& saved() {
+    if (!m_saved) {
+      const PendingFile archive(m_cache.scratch());
+      save_into(archive, m_engine, m_name);
+      m_saved.emplace(archive.path(), m_cache.scratch(), ImageChoice{m_platform});
+    }
+    return *m_saved;
+  }
+
+  Engine m_engine;
+  std::string m_name;
+  std::string m_id;
+  Platform m_platform;
+  const Cache& m_cache;
+  std::optional<SavedImage> m_saved;
+};
 
 /// As in a Dockerfile, a name may be that of an image built here. One that was pulled is pinned
 /// in its registry instead, where other machines can find it.
-std::optional<Engine> engine_that_built(const std::string& name, const std::string& wanted) {
-  for (const Engine& engine : Engine::installed(wanted)) {
-    if (engine.has_built(name)) {
-      return engine;
+std::optional<Base> find_built(const BaseRequest& request, const std::string& name,
+                               const Cache& cache) {
+  for (const Engine& engine : Engine::installed(request.engine)) {
+    const Engine::Origin origin = engine.origin_of(name);
+    if (origin == Engine::Origin::built || origin == Engine::Origin::untold) {
+      EngineImage image(engine, name, request.platform, cache);
+      if (origin == Engine::Origin::built || !image.was_pulled_by_containerd()) {
+        return image.import();
+      }
     }
   }
   return std::nullopt;
@@ -148,14 +187,15 @@ Base find_base(const BaseRequest& request, const Cache& cache) {
     return from_archive(request, reference.name, cache);
   }
   if (reference.kind == BaseReference::Kind::engine) {
-    return from_engine(Engine::find(request.engine), reference.name, request.platform, cache);
+    return EngineImage(Engine::find(request.engine), reference.name, request.platform, cache)
+        .import();
   }
   ImageReference image = ImageReference::parse(reference.name);
   if (is_pinned_in_registry) {
     image.digest = request.pin->digest;
   } else if (image.digest.empty() && (image.registry.empty() || image.registry == "localhost")) {
-    if (const auto engine = engine_that_built(reference.name, request.engine)) {
-      return from_engine(*engine, reference.name, request.platform, cache);
+    if (auto built = find_built(request, reference.name, cache)) {
+      return *built;
     }
   }
   return read_registry_image(image, request.platform, cache);
@@ -186,7 +226,9 @@ Base open_base(const BaseRequest& request, const Cache& cache) {
 }
 
 SavedImage save_from_engine(const Engine& engine, const std::string& name, const Cache& cache) {
-  return save_for_platform(engine, name, cache, native_platform);
+  const PendingFile archive(cache.scratch());
+  save_into(archive, engine, name);
+  return {archive.path(), cache.scratch()};
 }
 
 }  // namespace stackpin

@@ -139,9 +139,8 @@ void install_conda(const Lock& lock, const Cache& cache, const fs::path& folder)
   std::string list = "@EXPLICIT\n";
   for (const CondaPackage& package : lock.conda) {
     const fs::path file = folder / "channel" / package.subdir / package.file;
-    cache.require_intact_wheel(package.sha256, package.file);
     make_folders(file.parent_path());
-    link_or_copy(cache.wheel(package.sha256), file);
+    copy_from_cache(cache.wheel(package.sha256), file, package.file);
     list += file_url(file) + "\n";
   }
   write_file(folder / "explicit.txt", list);

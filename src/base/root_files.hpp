@@ -45,6 +45,10 @@ class RootFiles {
   /// The file that `path` leads to, or null.
   [[nodiscard]] const Node* find(const std::string& path) const;
 
+  [[nodiscard]] bool has_folder(const std::string& path) const {
+    return m_folders.contains(resolve(path));
+  }
+
   /// As resolve(), but empty where `path` leads to no file.
   [[nodiscard]] std::string file_at(const std::string& path) const {
     return find(path) != nullptr ? resolve(path) : "";

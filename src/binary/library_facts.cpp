@@ -194,6 +194,9 @@ bool is_audited_binary(std::string_view path) {
 
 LibraryFacts scan_library(std::string path, std::string_view bytes) {
   LibraryFacts facts = {.path = std::move(path)};
+  if (bytes.starts_with("version https://git-lfs.")) {
+    return {.path = facts.path, .unreadable = "it is a Git LFS pointer", .corrupt = true};
+  }
   if (Elf::is_foreign(bytes) || is_short_text(bytes)) {
     return facts;
   }

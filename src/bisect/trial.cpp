@@ -69,12 +69,14 @@ Trial run_command(Testbed& testbed, const Lock& lock, const TrialOptions& option
 /// It is a skip if no check ran.
 Trial run_smoke_tests(const Testbed& testbed, const Lock& lock, const TrialOptions& options,
                       const Strings& only, Timings& timings) {
-  SmokeOptions smoke = {options.device, lock.stack, only,
-                        options.time_limit.value_or(std::chrono::minutes(5))};
-  // An environment has no lock in it to say so.
-  if (smoke.device == DeviceChoice::automatic && lock.stack.target) {
-    smoke.device = DeviceChoice::gpu;
-  }
+  // A mix of two locks may rightly lack a package that one of their stacks lists.
+  Stack stack = lock.stack;
+  stack.packages.clear();
+  const SmokeOptions smoke = {
+      .device = options.device,
+      .stack = stack,
+      .only = only,
+      .limit_per_check = options.time_limit.value_or(std::chrono::minutes(5))};
   Subject subject = testbed.subject();
   subject.set_variables(options.variables);
   const SmokeResult result = smoke_test(subject, smoke, timings);

@@ -17,7 +17,9 @@ class DockerfileCommand : public Subcommand {
   }
 
   void run(Report& report, const Context& context) override {
-    const LockFile file = current_lock(StackSource::open(m_stack), context);
+    const StackSource source = StackSource::open(m_stack);
+    const LockFile file = current_lock(source, context);
+    note_if_unaudited(source, file, context.findings);
     report.result = write_dockerfile(file.for_platform(parse_if_given(m_platform, Platform::parse)),
                                      m_folder, m_with_wheels, context);
   }

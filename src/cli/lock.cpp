@@ -17,7 +17,7 @@ class LockCommand : public Subcommand {
     options.flag("--upgrade-system", m_options.upgrade_system,
                  "Let the base image and its Debian packages move");
     options.flag("--no-audit", m_options.no_audit,
-                 "Take the newest versions unread, and download no wheel");
+                 "Take the newest versions unread; sources are still built");
     options.option("--as-of", "DATE", m_options.as_of, "Ignore wheels uploaded after YYYY-MM-DD");
     options.flag("--imports", m_imports,
                  "Also pass over a set whose imports fail; this runs its code");

@@ -19,15 +19,6 @@
 namespace stackpin {
 namespace {
 
-/// Any path that a user writes may be one that the system will not even look for.
-Error explain(const fs::filesystem_error& error) {
-  if (error.code() != std::errc::filename_too_long) {
-    return {Exit::undetermined, error.what()};
-  }
-  return {Exit::bad_input, fmt::format("the path {:.80}... is too long", error.path1().string()),
-          "check the argument or the line that names it"};
-}
-
 /// One run of the program, from its arguments to all that it prints.
 class Program {
  public:
@@ -57,12 +48,8 @@ class Program {
   void attempt(const std::function<void()>& action) {
     try {
       action();
-    } catch (const Error& error) {
-      m_report.error = m_report.error.value_or(error);
-    } catch (const fs::filesystem_error& error) {
-      m_report.error = m_report.error.value_or(explain(error));
-    } catch (const std::exception& error) {
-      m_report.error = m_report.error.value_or(Error(Exit::undetermined, error.what()));
+    } catch (const std::exception& failure) {
+      m_report.error = m_report.error.value_or(as_error(failure));
     }
   }
 

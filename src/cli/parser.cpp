@@ -242,8 +242,16 @@ std::optional<std::string> early_argument(const Strings& arguments, const std::s
 }
 
 std::string command_name(const Strings& arguments) {
-  const auto found = std::ranges::find_first_of(arguments, commands, {}, {}, &CommandEntry::name);
-  return found == arguments.end() ? "stackpin" : "stackpin." + *found;
+  std::string_view before;
+  for (const std::string& word : arguments) {
+    // Only these options take a value before the command.
+    if (before != "--junit" && before != "--html" &&
+        std::ranges::count(commands, word, &CommandEntry::name) > 0) {
+      return "stackpin." + word;
+    }
+    before = word;
+  }
+  return "stackpin";
 }
 
 std::vector<CommandUsage> describe_usage() {

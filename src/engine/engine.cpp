@@ -16,6 +16,7 @@ namespace stackpin {
 namespace {
 
 constexpr std::chrono::seconds time_to_answer(60);
+constexpr const char* layers_format = "{{range .RootFS.Layers}}{{.}} {{end}}";
 
 /// For a question that should take no time.
 ProcessResult ask(const std::string& engine, Strings arguments) {
@@ -31,13 +32,6 @@ ProcessResult inspect(const std::string& engine, const std::string& image, const
 bool uses_containerd(const std::string& engine) {
   return engine == "docker" &&
          contains(ask(engine, {"info", "--format", "{{.DriverStatus}}"}).out, "containerd");
-}
-
-bool tells_what_it_pulled(const std::string& engine) {
-  // The version that client and daemon agreed on. From 1.53, an image has an Identity.
-  const Strings version =
-      split_words(ask(engine, {"version", "--format", "{{.Client.APIVersion}}"}).out, ". \n");
-  return version.size() == 2 && parse_unsigned(version[1]).value_or(0) >= 53;
 }
 
 /// Red Hat's systems have a `docker` that runs Podman, whose flags for devices and users differ.
@@ -141,24 +135,29 @@ bool Engine::has_image(const std::string& image) const {
   return inspect(m_name, image, "{{.Id}}").ok();
 }
 
-bool Engine::has_built(const std::string& image) const {
+Engine::Origin Engine::origin_of(const std::string& image) const {
   const ProcessResult digests = inspect(m_name, image, "{{range .RepoDigests}}{{.}} {{end}}");
   if (!digests.ok()) {
-    return false;
+    return Origin::absent;
   }
   // Podman gives what it builds a digest too, in a registry named localhost.
   const std::string repository = image.substr(0, image.find(':'));
   if (std::ranges::none_of(split_words(digests.out), [&](const std::string& name) {
         return !name.starts_with("localhost/") && contains(name, repository + "@");
       })) {
-    return true;
+    return Origin::built;
   }
-  // containerd's store gives every image a digest under its own name.
-  if (!uses_containerd(m_name) || !tells_what_it_pulled(m_name)) {
-    return false;
-  }
-  const ProcessResult identity = inspect(m_name, image, "{{json .Identity}}");
-  return identity.ok() && !contains(identity.out, "/" + repository + "\"");
+  return uses_containerd(m_name) ? Origin::untold : Origin::pulled;
+}
+
+Strings Engine::layers_of(const std::string& image) const {
+  return split_words(inspect(m_name, image, layers_format).out);
+}
+
+std::string Engine::label_of(const std::string& image, const std::string& name) const {
+  const std::string format = "{{range $name, $value := .Config.Labels}}{{if eq $name \"" + name +
+                             "\"}}{{$value}}{{end}}{{end}}";
+  return std::string(trim(inspect(m_name, image, format.c_str()).out));
 }
 
 std::vector<Strings> Engine::layer_chains() const {
@@ -173,8 +172,7 @@ std::vector<Strings> Engine::layer_chains() const {
     return {};
   }
   images.resize(std::min(images.size(), most_images));
-  images.insert(images.begin(),
-                {"image", "inspect", "--format", "{{range .RootFS.Layers}}{{.}} {{end}}"});
+  images.insert(images.begin(), {"image", "inspect", "--format", layers_format});
   std::vector<Strings> chains;
   for (const std::string& line : split_lines(ask(m_name, images).out)) {
     chains.push_back(split_words(line));

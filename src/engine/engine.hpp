@@ -31,8 +31,17 @@ class Engine {
 
   [[nodiscard]] bool has_image(const std::string& image) const;
 
-  /// Whether it has the image, and did not pull it from a registry under that name.
-  [[nodiscard]] bool has_built(const std::string& image) const;
+  /// `pulled` is from a registry under that very name. containerd's store gives every image a
+  /// digest under its own name, so there the origin is `untold`, and shows only in what it saves.
+  enum class Origin : std::uint8_t { absent, built, pulled, untold };
+
+  [[nodiscard]] Origin origin_of(const std::string& image) const;
+
+  /// Its diff IDs. Empty if there is no such image.
+  [[nodiscard]] Strings layers_of(const std::string& image) const;
+
+  /// Empty if the image has no such label.
+  [[nodiscard]] std::string label_of(const std::string& image, const std::string& name) const;
 
   /// The diff IDs of each image that it has. Empty for an engine whose load needs every layer.
   [[nodiscard]] std::vector<Strings> layer_chains() const;

@@ -7,6 +7,7 @@
 
 #include "archive/generated.hpp"
 #include "formats/lock_format.hpp"
+#include "layers/copied_files.hpp"
 #include "layers/copy_layer.hpp"
 #include "layers/environment.hpp"
 #include "model/base_reference.hpp"
@@ -54,7 +55,10 @@ std::string base_argument(const Lock& lock) {
                                : fmt::format("# Any {} image with Python {} and its venv module.\n",
                                              stack.platform.name, stack.python.str());
   if (base.kind == BaseReference::Kind::archive) {
-    return comment + "# The stack's own is an archive: load it, and give its name here.\nARG BASE";
+    return fmt::format(
+        "{}# The stack's own is an archive: load it, and give its name here.\n"
+        "ARG BASE=localhost/{}-base",
+        comment, stack.name);
   }
   if (base.kind == BaseReference::Kind::bootstrap) {
     return comment + (lock.uses_conda_python() ? fmt::format("ARG BASE=debian:{}-slim", base.name)
@@ -76,7 +80,7 @@ std::string conda_stage(const Lock& lock) {
   if (lock.conda.empty()) {
     return "";
   }
-  return fmt::format(R"(FROM --platform={platform} ${{MICROMAMBA}} AS conda
+  return fmt::format(R"(FROM --platform=${{PLATFORM}} ${{MICROMAMBA}} AS conda
 USER root
 COPY conda-specs.txt conda-files.txt cond[a] /stack/
 # The solver only finds the pinned files, so it need not mind this machine.
@@ -92,7 +96,6 @@ RUN set -eu; \
     rm -rf {prefix}/conda-meta
 
 )",
-                     fmt::arg("platform", lock.stack.platform.name),
                      fmt::arg("glibc", lock.glibc.str()), fmt::arg("prefix", paths::conda));
 }
 
@@ -114,13 +117,18 @@ RUN set -eu; \
 
 std::string environment_step(const Lock& lock) {
   Strings assignments;
+  std::string declarations;
   for (const ImageVariable& variable : image_variables(lock)) {
     // An empty entry in a search path would mean the current folder.
     const std::string inherited = fmt::format("${{{0}:+:${0}}}", variable.name);
     assignments.push_back(variable.name + "=" + dockerfile_string(variable.value) +
                           (variable.prepends ? inherited : ""));
+    // BuildKit warns of a variable that the base may not set, unless it is declared.
+    if (variable.prepends && variable.name != "PATH") {
+      declarations += fmt::format("ARG {}\n", variable.name);
+    }
   }
-  return assignments.empty() ? "" : "ENV " + join(assignments, " \\\n    ");
+  return assignments.empty() ? "" : declarations + "ENV " + join(assignments, " \\\n    ");
 }
 
 std::string copy_archive(std::size_t index) {
@@ -203,9 +211,11 @@ std::string dockerfile(const Lock& lock) {
 # This installs from your package index or, if a folder named wheels is beside
 # it, from that alone. `stackpin dockerfile --wheels` fills that folder.
 
+# The pins are for this platform alone.
+ARG PLATFORM={platform}
 {base}
 {conda_argument}
-{conda_stage}FROM --platform={platform} ${{BASE}} AS base
+{conda_stage}FROM --platform=${{PLATFORM}} ${{BASE}} AS base
 {as_root}{system}{conda_copy}
 {install}COPY {lock_copy} {lock_path}
 {environment}
@@ -236,7 +246,8 @@ std::string hashed_requirements(const Lock& lock) {
   return text;
 }
 
-std::map<fs::path, std::string> context_files(const Lock& lock) {
+std::map<fs::path, std::string> context_files(Lock lock, const Cache& cache) {
+  lock.stack = with_copies_label(lock.stack, {}, cache);
   std::map<fs::path, std::string> files = {{"Dockerfile", dockerfile(lock)},
                                            {"requirements.txt", hashed_requirements(lock)}};
   for (const CondaPackage& package : lock.conda) {
@@ -250,14 +261,16 @@ std::map<fs::path, std::string> context_files(const Lock& lock) {
 
 void put_from_cache(const fs::path& cached, const fs::path& destination) {
   make_folders(destination.parent_path());
-  link_or_copy(cached, destination);
+  if (!is_sound_copy(cached, destination)) {
+    copy_from_cache(cached, destination, destination.filename());
+  }
 }
 
 }  // namespace
 
 void write_build_context(const Lock& lock, const std::optional<Layer>& cluster_layer,
                          const Cache& cache, const fs::path& folder) {
-  const std::map<fs::path, std::string> files = context_files(lock);
+  const std::map<fs::path, std::string> files = context_files(lock, cache);
   for (const auto& [name, content] : files) {
     if (fs::exists(folder / name) && !is_marked_as_generated(folder / name)) {
       throw Error(Exit::bad_input,

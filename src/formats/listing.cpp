@@ -13,6 +13,8 @@ namespace {
 bool is_heading(const Strings& words) {
   static const Strings openings = {"Package Version ",
                                    "Name Version Build ",
+                                   "List of packages in environment: ",
+                                   "──",
                                    "[notice] ",
                                    "Using Python ",
                                    "Versions of relevant libraries: ",
@@ -32,6 +34,11 @@ void refuse_what_is_no_listing(std::string_view line, const Strings& words) {
     throw Error(Exit::bad_input, "this is a conda environment file, not a list of requirements",
                 "give what `pip list --format=freeze` prints in that environment");
   }
+  if (words[0] == "@EXPLICIT") {
+    throw Error(Exit::bad_input,
+                "this is conda's list of its own files, not a list of requirements",
+                "give what `pip list --format=freeze` prints in that environment");
+  }
   if (line.starts_with('{') || line.starts_with("[[")) {
     throw Error(Exit::bad_input, "this is JSON or TOML, not a list of requirements",
                 "a lock's name ends in .json, and a stack file's in .toml; another tool's lock "
@@ -45,6 +52,19 @@ void refuse_what_is_no_listing(std::string_view line, const Strings& words) {
     throw Error(Exit::bad_input, "the dash may be a list's bullet, or uv's mark for a removal",
                 "remove the dash, or the line");
   }
+}
+
+/// `conda list --export` prints NAME=VERSION=BUILD, which this gives as the row of a plain listing.
+Strings columns_of(std::string_view line) {
+  Strings fields = split(line, '=');
+  const auto is_plain = [](const std::string& field) { return is_word(field, "-_.+!"); };
+  if (fields.size() != 3 || !std::ranges::all_of(fields, is_plain)) {
+    return split_words(line);
+  }
+  if (fields[2] == "pypi_0") {
+    fields.emplace_back("pypi");
+  }
+  return fields;
 }
 
 }  // namespace
@@ -61,12 +81,13 @@ std::string from_listing(std::string_view line, const Listing& listing) {
   for (const std::string_view mark : {"[pip3] ", "[pip] ", "[conda] ", "+ ", "~ "}) {
     line.remove_prefix(line.starts_with(mark) ? mark.size() : 0);
   }
-  const Strings columns = split_words(line);
+  const Strings columns = columns_of(line);
   if (columns.empty()) {
     return "";
   }
   refuse_what_is_no_listing(line, columns);
-  if (columns.size() < 2 || !is_word(columns[0], "-_.") || !is_alphanumeric(columns[0][0]) ||
+  // conda's own first rows have names such as _libgcc_mutex.
+  if (columns.size() < 2 || !is_word(columns[0], "-_.") || line.find_first_of("-.") == 0 ||
       !is_digit(columns[1][0]) || line.find_first_of(";,<>") != std::string_view::npos) {
     return std::string(line);
   }

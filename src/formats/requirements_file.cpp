@@ -160,7 +160,12 @@ class RequirementsReader {
                    {.is_constraint = option.kind == Kind::constraints, .depth = origin.depth + 1});
         break;
       case Kind::editable:
-        read_requirement(option.value, origin);
+        // No index has an editable package, so a bare word is a folder.
+        read_requirement(is_word(option.value.substr(0, option.value.find('[')), "-_. ") &&
+                                 !option.value.starts_with('.')
+                             ? "./" + option.value
+                             : option.value,
+                         origin);
         break;
       case Kind::main_index:
       case Kind::extra_index:
@@ -209,11 +214,12 @@ class RequirementsReader {
     warn(fmt::format("{}: left out {}; {}", origin.place, option.name, reason));
   }
 
-  /// "." and "./lib[gpu]" name a project by its folder alone.
+  /// ".", "./lib[gpu]" and "libs/core" name a project by its folder alone.
   static std::string with_name(const std::string& line, const fs::path& folder) {
     const std::size_t bracket = std::min(line.find('['), line.size());
-    const auto name =
-        line.starts_with('.') ? project_name(folder / line.substr(0, bracket)) : std::nullopt;
+    const bool is_path = line.starts_with('.') ||
+                         (contains(line, "/") && line.find_first_of("@:") == std::string::npos);
+    const auto name = is_path ? project_name(folder / line.substr(0, bracket)) : std::nullopt;
     return name ? fmt::format("{}{} @ {}", *name, line.substr(bracket), line.substr(0, bracket))
                 : line;
   }
@@ -250,7 +256,7 @@ Version RequirementsFile::python() const {
 }
 
 bool is_pyproject(const std::string& path) {
-  const std::string name = fs::path(path).filename();
+  const std::string name = lowercase(fs::path(path).filename().string());
   return name == "pyproject.toml" || (name.starts_with("pyproject.toml[") && name.ends_with(']'));
 }
 

@@ -114,7 +114,7 @@ class StackReader : TomlReader {
     if (stack.parent_image()) {
       return std::nullopt;
     }
-    if (!stack.extends.ends_with(".toml") && !contains(stack.extends, "#") &&
+    if (!has_extension(stack.extends, ".toml") && !contains(stack.extends, "#") &&
         stack.extends.find_first_of(":/") != std::string::npos) {
       fail(*node, fmt::format("'{}' is neither a stack file nor a shipped stack", stack.extends),
            fmt::format("for an image, write \"{}{}\"", image_parent_prefix, stack.extends));

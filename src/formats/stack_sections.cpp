@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "formats/host_report.hpp"
 #include "hardware/gpu_list.hpp"
@@ -118,6 +119,7 @@ std::vector<UserTest> read_tests(const TomlReader& file) {
   const char* how =
       R"(start each with a line [[test]], and give its name and a command = ["python", "-V"])";
   std::vector<UserTest> tests;
+  std::set<std::string> names;
   for (const toml::table* table : file.sections("test", how)) {
     if (!table->contains("name") || !table->contains("command") ||
         file.words(*table->get("command")).empty()) {
@@ -125,7 +127,7 @@ std::vector<UserTest> read_tests(const TomlReader& file) {
     }
     UserTest test = {file.value(*table->get("name"), parse_test_name),
                      file.words(*table->get("command"))};
-    if (std::ranges::find(tests, test.name, &UserTest::name) != tests.end()) {
+    if (!names.insert(test.name).second) {
       file.fail(*table, fmt::format("two tests are named '{}'", test.name), "rename one");
     }
     tests.push_back(std::move(test));

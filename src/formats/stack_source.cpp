@@ -189,7 +189,7 @@ std::optional<StackSource> StackSource::shipped(const std::string& name) {
 
 bool StackSource::is_named_by(const std::string& argument) {
   const std::string name = split_off_cell(argument).first;
-  return (name.ends_with(".toml") && !is_pyproject(name)) ||
+  return (has_extension(name, ".toml") && !is_pyproject(name)) ||
          (shipped_file(name + ".toml") && !is_file(name));
 }
 

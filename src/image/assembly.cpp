@@ -11,7 +11,9 @@
 #include "image/pipeline.hpp"
 #include "image/revision.hpp"
 #include "layers/bytecode.hpp"
+#include "layers/copied_files.hpp"
 #include "layers/copy_layer.hpp"
+#include "layers/layer_paths.hpp"
 #include "layers/wheel_layer.hpp"
 #include "model/fabric.hpp"
 #include "model/probe_path.hpp"
@@ -79,8 +81,10 @@ class ImageAssembler {
     if (is_on_another_base()) {
       check_linkage_on_base(m_lock, m_installed, m_context);
     }
-    const std::vector<Layer> layers = stack_layers();
-    return make_image(m_base, layers, m_lock.stack, image_variables(m_installed));
+    require_files_apart_from_folders(m_wheel_layers, m_cache);
+    // Before the layers: a file that changes meanwhile must make the image look stale, not fresh.
+    const Stack stack = with_copies_label(m_lock.stack, m_options.outputs, m_cache);
+    return make_image(m_base, stack_layers(), stack, image_variables(m_installed));
   }
 
  private:

@@ -8,6 +8,8 @@
 #include "base/root_files.hpp"
 #include "binary/python_source.hpp"
 #include "formats/lock_format.hpp"
+#include "inventory/outside_site.hpp"
+#include "oci/manifest_reader.hpp"
 #include "util/console.hpp"
 
 namespace stackpin {
@@ -27,16 +29,17 @@ std::size_t site_prefix_length(const std::string& path) {
 
 Keep interest_of_audit(const std::string& path) {
   const bool is_in_site = site_prefix_length(path) != 0;
-  if (is_in_site && is_python_source(path)) {
+  if (is_in_site && is_python_source(path) && !is_path_record(path)) {
     return Keep::source;
   }
-  if (is_in_site ? is_audited_binary(path) : is_library_name(path)) {
+  if (is_audited_binary(path)) {
     return Keep::library;
   }
-  if (is_package_record(path) || path == lock_path_in_image || path.ends_with("/pyvenv.cfg")) {
+  if (is_package_record(path) || is_path_record(path) || path == lock_path_in_image ||
+      path.ends_with("/pyvenv.cfg")) {
     return Keep::content;
   }
-  return may_be_tool(path) ? Keep::name : Keep::none;
+  return may_be_tool(path) || path.ends_with(".egg") ? Keep::name : Keep::none;
 }
 
 void note_system_library(const std::string& path, const Node& node, Installed& installed) {
@@ -57,6 +60,44 @@ std::size_t count_gpu_libraries(const SiteFiles& site) {
       site.libraries, [](const auto& entry) { return !entry.second.linked_code.empty(); }));
 }
 
+void add_to_site(const std::string& name, const Node& node, SiteFiles& site) {
+  if (node.library) {
+    (site.libraries[name] = *node.library).path = name;
+  } else if (is_package_record(name) || is_path_record(name)) {
+    add_record(name, node.content, site);
+  } else if (is_python_source(name)) {
+    site.sources[name] = node.content;
+  }
+}
+
+/// Adds the file at `path`, or those of the folder that it is a link to.
+void add_through_links(const RootFiles& files, const std::string& path, const std::string& name,
+                       SiteFiles& site) {
+  if (const Node* node = files.find(path)) {
+    add_to_site(name, *node, site);
+    return;
+  }
+  const std::string folder = files.resolve(path) + "/";
+  for (auto inner = files.nodes().lower_bound(folder);
+       inner != files.nodes().end() && inner->first.starts_with(folder) &&
+       !path.starts_with(folder);
+       ++inner) {
+    if (const Node* node = files.find(inner->first)) {
+      add_to_site(name + inner->first.substr(folder.size() - 1), *node, site);
+    }
+  }
+}
+
+FileFinder files_of_image(const RootFiles& files) {
+  return {[&](const std::string& path) {
+            const Node* node = files.find(path);
+            return node != nullptr ? node->library : std::nullopt;
+          },
+          [&](const std::string& path) {
+            return files.has_folder(path) || files.find(path) != nullptr;
+          }};
+}
+
 }  // namespace
 
 Installed scan_image(const std::vector<fs::path>& layers, const Base& image, const Cache& cache) {
@@ -72,15 +113,14 @@ Installed scan_image(const std::vector<fs::path>& layers, const Base& image, con
       installed.lock = parse_lock_file(node.content, "the image's lock");
     } else if (prefix == 0 && is_library_name(path)) {
       note_system_library(path, node, installed);
-    } else if (prefix != 0 && node.library) {
-      (sites[path.substr(0, prefix)].libraries[path.substr(prefix)] = *node.library).path =
-          path.substr(prefix);
-    } else if (prefix != 0 && is_python_source(path)) {
-      sites[path.substr(0, prefix)].sources[path.substr(prefix)] = node.content;
-    } else if (prefix != 0 && is_package_record(path)) {
-      sites[path.substr(0, prefix)].texts[path.substr(prefix)] = node.content;
+    } else if (prefix != 0) {
+      add_through_links(files, path, path.substr(prefix), sites[path.substr(0, prefix)]);
     }
   }
+  std::erase_if(sites, [](const auto& site) {
+    return site.second.texts.empty() && site.second.libraries.empty() &&
+           site.second.sources.empty();
+  });
   const auto main_site = std::ranges::max_element(sites, {}, [](const auto& site) {
     return std::tuple(count_gpu_libraries(site.second), site.first.starts_with("/opt/venv/"),
                       site.second.texts.size());
@@ -90,13 +130,21 @@ Installed scan_image(const std::vector<fs::path>& layers, const Base& image, con
                 "audit a library in it by its path");
   }
   say("auditing " + main_site->first);
+  const Node* file_of_settings = files.find(prefix_of_site(main_site->first) / "pyvenv.cfg");
+  const std::string settings = file_of_settings != nullptr ? file_of_settings->content : "";
+  installed.findings =
+      look_outside_site(main_site->first, settings, files_of_image(files), main_site->second);
+  for (const Platform& platform : {linux_amd64, linux_arm64}) {
+    if (platform_name(image) == platform.name) {
+      installed.system.machine = platform.machine;
+    }
+  }
   installed.packages = group_by_package(main_site->second);
   installed.python =
       installed.lock ? installed.lock->stack.python : python_of_site(main_site->first);
-  const Node* settings = files.find(prefix_of_site(main_site->first) / "pyvenv.cfg");
   find_tools({[&](const std::string& path) { return files.file_at(path); },
               [&](const std::string& name) { return variable_of(image, name); }},
-             main_site->first, settings != nullptr ? settings->content : "", installed);
+             main_site->first, settings, installed);
   // Our own images hide the base's packages.
   installed.system.has_other_modules =
       sites.size() > 1 && (!installed.lock || installed.lock->parent_environment() != nullptr);

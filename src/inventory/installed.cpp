@@ -4,10 +4,12 @@
 #include <gnu/libc-version.h>
 
 #include <algorithm>
+#include <span>
 
 #include "audit/rules.hpp"
 #include "binary/python_source.hpp"
 #include "binary/record.hpp"
+#include "inventory/outside_site.hpp"
 #include "python/requirement.hpp"
 #include "util/environment.hpp"
 #include "util/parallel.hpp"
@@ -27,20 +29,73 @@ std::size_t count_packages(const fs::path& folder) {
       std::ranges::count(entries_of(folder), ".dist-info", &fs::path::extension));
 }
 
-fs::path find_site_packages(const fs::path& folder) {
+/// Those that hold packages, the fullest first.
+std::vector<fs::path> find_site_packages(const fs::path& folder) {
   std::vector<fs::path> candidates = {folder};
   for (const char* lib : {"lib", "lib64", "local/lib"}) {
     for (const fs::path& python : entries_of(folder / lib)) {
       candidates.insert(candidates.end(), {python / "site-packages", python / "dist-packages"});
     }
   }
-  fs::path fullest = std::ranges::max(candidates, {}, count_packages);
-  if (count_packages(fullest) == 0) {
+  std::set<fs::path> seen;
+  std::erase_if(candidates, [&](const fs::path& site) {
+    return count_packages(site) == 0 || !seen.insert(fs::canonical(site)).second;
+  });
+  std::ranges::stable_sort(candidates, std::greater(), count_packages);
+  if (candidates.empty()) {
     throw Error(Exit::bad_input,
                 fmt::format("{} holds no installed Python packages", folder.string()),
                 "give a virtual environment, a prefix, a site-packages folder or an OCI layout");
   }
-  return fullest;
+  return candidates;
+}
+
+/// It follows a link to a folder, but not one that leads back up, nor twice to the same.
+SiteFiles read_site(const fs::path& site) {
+  SiteFiles files;
+  Strings libraries;
+  std::set<std::string> followed;
+  for (fs::recursive_directory_iterator walk(site, fs::directory_options::follow_directory_symlink);
+       walk != fs::recursive_directory_iterator(); ++walk) {
+    const std::string path = walk->path().lexically_relative(site);
+    std::error_code broken;
+    if (walk->is_symlink() && walk->is_directory(broken)) {
+      const std::string target = fs::canonical(*walk) / "";
+      const std::string here = fs::canonical(walk->path().parent_path()) / "";
+      if (here.starts_with(target) || !followed.insert(target).second) {
+        walk.disable_recursion_pending();
+      }
+    } else if (!walk->is_regular_file(broken)) {
+      // A link in a loop would end the walk.
+      if (walk->is_symlink()) {
+        walk.disable_recursion_pending();
+      }
+    } else if (is_package_record(path) || is_path_record(path)) {
+      add_record(path, read_user_bytes(*walk, Author::program), files);
+    } else if (is_python_source(path)) {
+      files.sources[path] =
+          walk->file_size() <= largest_python_source ? pack_source(read_file(*walk)) : "";
+    } else if (is_audited_binary(path)) {
+      libraries.push_back(path);
+      files.libraries[path] = {};
+    }
+  }
+  parallel_for(libraries.size(), available_processors(), [&](std::size_t i) {
+    files.libraries.at(libraries[i]) = scan_library_file(site / libraries[i], libraries[i]);
+  });
+  return files;
+}
+
+FileFinder files_of_this_machine() {
+  return {[](const std::string& path) {
+            std::error_code absent;
+            return fs::is_regular_file(path, absent) ? std::optional(scan_library_file(path, path))
+                                                     : std::nullopt;
+          },
+          [](const std::string& path) {
+            std::error_code absent;
+            return fs::exists(path, absent);
+          }};
 }
 
 System libraries_of_this_machine(const fs::path& prefix) {
@@ -162,36 +217,30 @@ std::vector<PackageFacts> group_by_package(const SiteFiles& files) {
 }
 
 Installed scan_environment(const fs::path& folder) {
-  const fs::path site = find_site_packages(folder);
-  SiteFiles files;
-  Strings libraries;
-  for (const auto& entry : fs::recursive_directory_iterator(site)) {
-    const std::string path = entry.path().lexically_relative(site);
-    if (is_package_record(path)) {
-      files.texts[path] = read_user_bytes(entry.path(), Author::program);
-    } else if (is_python_source(path) && entry.is_regular_file()) {
-      files.sources[path] =
-          entry.file_size() <= largest_python_source ? pack_source(read_file(entry.path())) : "";
-    } else if (is_audited_binary(path) && entry.is_regular_file()) {
-      libraries.push_back(path);
-      files.libraries[path] = {};
-    }
-  }
-  parallel_for(libraries.size(), available_processors(), [&](std::size_t i) {
-    files.libraries.at(libraries[i]) = scan_library_file(site / libraries[i], libraries[i]);
-  });
+  const std::vector<fs::path> sites = find_site_packages(folder);
+  const fs::path& site = sites[0];
+  SiteFiles files = read_site(site);
   const fs::path prefix = fs::weakly_canonical(site / "../../..");
   const Version glibc = Version::parse_prefix(gnu_get_libc_version()).value_or(Version());
   // A conda environment has a newer libstdc++ of its own.
   const bool has_own_runtime = fs::exists(prefix / "lib/libstdc++.so.6");
   const std::string settings =
       fs::is_regular_file(prefix / "pyvenv.cfg") ? read_file(prefix / "pyvenv.cfg") : "";
+  std::vector<Finding> findings =
+      look_outside_site(fs::absolute(site), settings, files_of_this_machine(), files);
+  for (const fs::path& other : std::span(sites).subspan(1)) {
+    findings.push_back({"unknown", Severity::warning, "",
+                        fmt::format("{} also has packages, and was not audited", other.string()),
+                        "audit that folder too"});
+  }
   Installed installed = {
       .packages = group_by_package(files),
       .system = libraries_of_this_machine(prefix),
       .python = python_of_site(fs::absolute(site)),
       .glibc = glibc,
-      .glibcxx = has_own_runtime ? std::nullopt : std::optional(rules().glibcxx_with(glibc))};
+      .glibcxx = has_own_runtime ? std::nullopt : std::optional(rules().glibcxx_with(glibc)),
+      .findings = std::move(findings)};
+  installed.system.machine = native_platform.machine;
   installed.system.has_other_modules =
       settings.empty() || contains(settings, "include-system-site-packages = true");
   find_tools(tools_of_this_machine(prefix), fs::absolute(site), settings, installed);

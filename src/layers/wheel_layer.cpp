@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "layers/layer_paths.hpp"
 #include "layers/wheel_install.hpp"
 
 namespace stackpin {
@@ -69,6 +70,7 @@ Layer build_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
       });
   item.set_done(total_size(wheels));
   Layer layer = writer.finish(describe(wheels));
+  remember_paths(layer, tree, cache);
   remember_layer(cache, wheel_layer_key(wheels, place, compression), layer);
   return layer;
 }

@@ -66,6 +66,7 @@ struct FrameworkTable {
   /// The file's own `builds_for` and those of all its frameworks, by the accelerator's name.
   std::map<std::string, Strings> builds_for;
   Strings vendor_libraries;
+  Strings from_own_index;
 };
 
 /// Throws an Error, with the line, for an unknown key or a value of the wrong type.

@@ -1,6 +1,7 @@
 #include "model/inheritance.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "python/requirement.hpp"
 
@@ -55,6 +56,17 @@ bool overrides(const Stack& stack, std::string_view package) {
   return false;
 }
 
+std::vector<UserTest> with_tests_replaced(std::vector<UserTest> tests,
+                                          const std::vector<UserTest>& later) {
+  std::set<std::string_view> names;
+  for (const UserTest& test : later) {
+    names.insert(test.name);
+  }
+  std::erase_if(tests, [&](const UserTest& test) { return names.contains(test.name); });
+  tests.insert(tests.end(), later.begin(), later.end());
+  return tests;
+}
+
 Stack inherit(Stack child, const Stack& parent) {
   add_sorted(child.packages, without_overridden_versions(parent.packages, child));
   add_sorted(child.constraints, without_overridden_versions(parent.constraints, child));
@@ -68,11 +80,7 @@ Stack inherit(Stack child, const Stack& parent) {
   put_first(child.indexes, parent.indexes);
   put_first(child.waivers, parent.waivers);
   put_first(child.copies, parent.copies);
-  std::vector<UserTest> tests = parent.tests;
-  std::erase_if(tests, [&](const UserTest& test) {
-    return std::ranges::count(child.tests, test.name, &UserTest::name) > 0;
-  });
-  put_first(child.tests, tests);
+  child.tests = with_tests_replaced(parent.tests, child.tests);
   inherit_image(child.image, parent.image);
   return child;
 }

@@ -14,4 +14,8 @@ void add_sorted(Strings& sorted, const Strings& more);
 /// Whether the stack's `override` names this package.
 bool overrides(const Stack& stack, std::string_view package);
 
+/// `tests` and then `later`, which replace any of the same name.
+std::vector<UserTest> with_tests_replaced(std::vector<UserTest> tests,
+                                          const std::vector<UserTest>& later);
+
 }  // namespace stackpin

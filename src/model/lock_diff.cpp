@@ -60,7 +60,7 @@ Pins pins_of(const Lock& lock, Kind kind) {
 PinChange compare(Kind kind, const std::string& name, const Pin& before, const Pin& after) {
   if (before.version == after.version) {
     const auto [old, now] = std::ranges::mismatch(before.details, after.details);
-    if (old != before.details.end()) {
+    if (old != before.details.end() && now != after.details.end()) {
       const auto with = [&](const std::string& detail) {
         return detail.empty() ? before.version : fmt::format("{} ({})", before.version, detail);
       };

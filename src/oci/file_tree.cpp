@@ -75,6 +75,14 @@ void FileTree::restate_folders(const Folders& folders) {
   }
 }
 
+std::string FileTree::paths() const {
+  std::string text;
+  for (const auto& [path, node] : m_nodes) {
+    text.append(path).append(node.type == TarEntry::Type::folder ? "/" : "") += '\0';
+  }
+  return text;
+}
+
 Layer FileTree::to_layer(std::string description, const Cache& cache) const {
   LayerWriter writer(cache, Compression::single_member);
   write(writer);

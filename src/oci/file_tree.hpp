@@ -34,6 +34,9 @@ class FileTree {
   void add_member(const std::string& path, const ZipArchive& zip, const ZipMember& member,
                   bool executable);
 
+  /// Each path and then a NUL, with a slash before that for a folder.
+  [[nodiscard]] std::string paths() const;
+
   /// Told of an error in reading an archive, so that it can say whose it is. It throws.
   using OnBadArchive = std::function<void(const ZipArchive&, const Error&)>;
 

@@ -187,8 +187,12 @@ Base read_image(std::string document, const ImageChoice& choice, const ReadByDig
   }
 }
 
+std::string platform_name(const Base& base) {
+  return base.config.empty() ? "" : platform_of(parse_engine_json(base.config));
+}
+
 void require_platform(const Base& base, const Platform& platform) {
-  const std::string found = platform_of(parse_engine_json(base.config));
+  const std::string found = platform_name(base);
   if (found != platform.name) {
     throw unusable(
         fmt::format("it is an image for {}, and the stack is for {}", found, platform.name),

@@ -28,6 +28,9 @@ Base read_image(std::string document, const ImageChoice& choice, const ReadByDig
 /// A layer for each diff ID of a configuration, with nothing else filled in.
 std::vector<Layer> layers_of_config(const std::string& config);
 
+/// Such as "linux/amd64".
+std::string platform_name(const Base& base);
+
 void require_platform(const Base& base, const Platform& platform);
 
 }  // namespace stackpin

@@ -93,8 +93,11 @@ void SavedImage::list_layers(const ImageChoice& choice) {
     const ReadByDigest read_manifest = [&](const std::string& digest) {
       return without_absent_images(read(digest), m_root);
     };
-    m_base = read_image(read_user_bytes(locate("index.json"), Author::program), choice,
-                        read_manifest, read);
+    const std::string index = read_user_bytes(locate("index.json"), Author::program);
+    m_base = read_image(index, choice, read_manifest, read);
+    const Json::json_pointer source(
+        "/manifests/0/annotations/containerd.io~1distribution.source.docker.io");
+    m_pulled_from = split_words(parse_engine_json(index).value(source, ""), ",");
     for (const Layer& layer : m_base.layers) {
       m_layers.push_back(blob(layer.digest));
     }

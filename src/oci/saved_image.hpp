@@ -21,6 +21,9 @@ class SavedImage {
   /// Tar files, compressed or not, from the bottom up.
   [[nodiscard]] const std::vector<fs::path>& layers() const { return m_layers; }
 
+  /// The repositories of Docker Hub that containerd pulled it from, such as library/python.
+  [[nodiscard]] const Strings& pulled_from() const { return m_pulled_from; }
+
   /// Whether a file starts as a tar or a compressed one does.
   static bool looks_like_archive(const fs::path& path);
 
@@ -34,6 +37,7 @@ class SavedImage {
   std::map<std::string, std::string> m_links;
   std::vector<fs::path> m_layers;
   Base m_base;
+  Strings m_pulled_from;
 };
 
 }  // namespace stackpin

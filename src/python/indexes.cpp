@@ -1,6 +1,7 @@
 #include "python/indexes.hpp"
 
 #include <algorithm>
+#include "util/text.hpp"
 #include "util/version.hpp"
 
 namespace stackpin {
@@ -11,6 +12,13 @@ bool is_page_of_links(std::string_view index) {
 
 bool is_general_index(std::string_view index) {
   return index.ends_with("simple");
+}
+
+bool is_framework_index(std::string_view index) {
+  const Strings steps = split_words(index, "/");
+  return !is_general_index(index) && !is_page_of_links(index) &&
+         (std::ranges::count(steps, "whl") > 0 ||
+          (contains(index, "torch") && !build_of_index(index).empty()));
 }
 
 void order_indexes(std::span<std::string> indexes) {

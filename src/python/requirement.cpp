@@ -18,7 +18,8 @@ bool is_name(std::string_view text) {
 
 std::string parse_specifier(std::string_view text) {
   static const Strings operators = {"==", ">=", "<=", "!=", "~=", "<", ">", "==="};
-  if (text.starts_with('=') && text.find_first_of("\"{") != std::string_view::npos) {
+  if (text.starts_with('=') && !text.starts_with("==") &&
+      text.find_first_of("\"{") != std::string_view::npos) {
     throw Error(Exit::bad_input, "it is a line of a TOML file, such as Poetry's or a stack file",
                 "write one such as torch>=2.0.1,<3; a stack file's name ends in .toml");
   }
@@ -116,6 +117,10 @@ Requirement parse_requirement(std::string_view text) {
 
   const std::string head = split_off_source(trim(text), requirement);
   text = head;
+  if (contains(text, "$") || contains(text, "{{")) {
+    throw Error(Exit::bad_input, "it holds a variable, which stackpin does not fill in",
+                "write its value there, so that the pins follow from the file alone");
+  }
   const std::string_view name = text.substr(0, text.find_first_of(" \t[(=<>!~^,"));
   if (!is_name(name)) {
     throw Error(Exit::bad_input, "it does not start with a package name",

@@ -85,6 +85,23 @@ bool is_layout_or_empty(const fs::path& folder) {
          fs::exists(folder / "oci-layout");
 }
 
+/// One that is there already stays only if it still has its hash.
+void write_blobs(const std::vector<Layer>& layers, const Cache& cache, const fs::path& folder) {
+  std::vector<Layer> absent = layers;
+  std::erase_if(absent,
+                [&](const Layer& layer) { return fs::exists(folder / blob_path(layer.digest)); });
+  // All at once, which is faster than one by one below.
+  fetch_layers(absent, cache);
+  parallel_for(layers.size(), available_processors(), [&](std::size_t i) {
+    const fs::path cached = cache.blob(layers[i].digest);
+    const fs::path blob = folder / blob_path(layers[i].digest);
+    if (!is_sound_copy(cached, blob)) {
+      fetch_layers({layers[i]}, cache);
+      copy_from_cache(cached, blob, "the layer of " + layers[i].description, layers[i].is_fresh);
+    }
+  });
+}
+
 void write_layout(const ImageSet& set, const ImageNames& names, const Cache& cache,
                   const fs::path& folder) {
   make_folders(folder);
@@ -105,17 +122,7 @@ void write_layout(const ImageSet& set, const ImageNames& names, const Cache& cac
   }
   write_file(folder / "oci-layout", layout_marker);
   make_folders(folder / blob_path(""));
-  std::vector<Layer> absent = set.layers();
-  std::erase_if(absent, [&](const Layer& layer) {
-    return has_size(folder / blob_path(layer.digest), layer.size);
-  });
-  fetch_layers(absent, cache);
-  parallel_for(absent.size(), available_processors(), [&](std::size_t i) {
-    if (!absent[i].is_fresh) {
-      stream_checked(absent[i], cache, [](std::string_view) {});
-    }
-    link_or_copy(cache.blob(absent[i].digest), folder / blob_path(absent[i].digest));
-  });
+  write_blobs(set.layers(), cache, folder);
   for (const std::string& document : documents_of(set)) {
     write_file(folder / blob_path(sha256_hex(document)), document);
   }
@@ -175,6 +182,21 @@ std::size_t count_layers_in(const Engine& engine, const Image& image) {
   return static_cast<std::size_t>(most);
 }
 
+/// An engine can end a load well, and still keep an older image under a name.
+void require_loaded(const Engine& engine, const Image& image, const ImageNames& names) {
+  for (const ImageReference& name : names) {
+    if (!std::ranges::equal(engine.layers_of(name.str()), image.layers, {}, hex_of,
+                            &Layer::diff_id)) {
+      throw Error(
+          Exit::undetermined,
+          fmt::format("{} took the image, but does not give it back as {}", engine.name(),
+                      name.str()),
+          fmt::format("remove any other image of that name with `{} rmi {}`, and load again",
+                      engine.name(), name.str()));
+    }
+  }
+}
+
 }  // namespace
 
 Output Output::parse(std::string_view text) {
@@ -220,6 +242,7 @@ std::uint64_t load_image(const Engine& engine, const Image& image, const ImageNa
     say(fmt::format("loading {} ({}) into {}", count_of(sent.layers.size(), "layer"),
                     human_size(sent.size()), engine.name()));
     engine.load([&](const File& pipe) { write_archive({{image}}, names, left_out, cache, pipe); });
+    require_loaded(engine, image, names);
     return sent.size();
   };
   if (const std::size_t present = count_layers_in(engine, image); present > 0) {

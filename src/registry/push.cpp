@@ -115,7 +115,7 @@ void Pusher::finish(const ImageSet& set) {
   for (Destination& destination : m_destinations) {
     Strings stale = destination.tags;
     std::erase_if(stale, [&](const std::string& tag) {
-      return destination.repository.find_manifest(tag) == set.digest();
+      return destination.repository.has_manifest(tag, set.document());
     });
     if (!stale.empty()) {
       send_parts(set, destination);

@@ -5,22 +5,23 @@
 #include <algorithm>
 
 #include "oci/media_types.hpp"
+#include "registry/upload.hpp"
 #include "store/download.hpp"
 #include "util/sha256.hpp"
 
 namespace stackpin {
 namespace {
 
-// Without this, libcurl would call every body a form.
-constexpr const char* binary_content = "Content-Type: application/octet-stream";
+// A registry's replicas may take a moment to agree.
+constexpr unsigned most_reads_back = 4;
 
 Strings accept_manifests() {
   return {"Accept: " +
           join({media::index, media::manifest, media::docker_index, media::docker_manifest}, ", ")};
 }
 
-bool succeeded(const HttpResponse& response) {
-  return response.status / 100 == 2;
+bool is_web_page(const HttpResponse& response) {
+  return trim(response.body).starts_with('<');
 }
 
 }  // namespace
@@ -60,7 +61,7 @@ std::string Repository::checked(std::string content, const std::string& digest) 
 
 std::string Repository::get_manifest(const std::string& reference) {
   HttpResponse response = send("GET", "manifests/" + reference, accept_manifests());
-  if (!succeeded(response)) {
+  if (!response.succeeded()) {
     const Error error = m_session.refusal(
         response, fmt::format("read {}{}{}", m_name, is_digest(reference) ? "@" : ":", reference));
     throw Error(response.status == 404 ? Exit::bad_input : error.status(), error.what(),
@@ -69,9 +70,39 @@ std::string Repository::get_manifest(const std::string& reference) {
   return is_digest(reference) ? checked(std::move(response.body), reference) : response.body;
 }
 
-std::string Repository::find_manifest(const std::string& reference) {
-  const HttpResponse response = send("HEAD", "manifests/" + reference, accept_manifests());
-  return succeeded(response) ? response.header("docker-content-digest") : "";
+bool Repository::has_manifest(const std::string& reference, const std::string& content) {
+  // A header with the digest would be only the server's word for it.
+  const HttpResponse response = send("GET", "manifests/" + reference, accept_manifests());
+  return response.succeeded() && response.body == content;
+}
+
+void Repository::read_back(const std::string& reference, const std::string& content) {
+  HttpResponse response;
+  for (unsigned tries = 0; tries < most_reads_back; ++tries) {
+    if (tries > 0) {
+      pause_to_retry({}, tries);
+    }
+    response = send("GET", "manifests/" + reference, accept_manifests());
+    if (response.succeeded() && response.body == content) {
+      return;
+    }
+  }
+  const std::string name = m_name + (is_digest(reference) ? "@" : ":") + reference;
+  if (!response.succeeded() && response.status != 404) {
+    throw m_session.refusal(response, fmt::format("read {} back to confirm the push", name));
+  }
+  if (response.succeeded() && is_web_page(response)) {
+    throw Error(Exit::undetermined,
+                fmt::format("{} was not pushed: {} answers with a web page", name, host()),
+                "check the registry's address, and whether a proxy wants you to sign in first");
+  }
+  throw Error(
+      Exit::undetermined,
+      fmt::format("{} accepted {}, but {}", host(), name,
+                  response.succeeded() ? fmt::format("gives back {} in place of {}",
+                                                     digest_of(response.body), digest_of(content))
+                                       : "does not have it"),
+      "a proxy may drop or rewrite manifests, or another push may have moved the tag");
 }
 
 void Repository::put_manifest(const std::string& reference, const std::string& media_type,
@@ -80,14 +111,15 @@ void Repository::put_manifest(const std::string& reference, const std::string& m
   const HttpResponse response =
       send("PUT", "manifests/" + reference, {"Content-Type: " + media_type}, content,
            {"BLOB_UNKNOWN", "DIGEST_INVALID"});
-  if (!succeeded(response)) {
+  if (!response.succeeded()) {
     throw m_session.refusal(response, "push the manifest of " + m_name);
   }
+  read_back(reference, content);
 }
 
 std::string Repository::get_blob(const std::string& digest) {
   HttpResponse response = send("GET", "blobs/" + digest);
-  if (!succeeded(response)) {
+  if (!response.succeeded()) {
     throw m_session.refusal(response, "read the configuration of " + m_name);
   }
   return checked(std::move(response.body), digest);
@@ -98,7 +130,7 @@ void Repository::download(const Layer& layer, const Cache& cache, Progress& prog
   const ByteSource source = [&](std::uint64_t offset, const ByteSink& sink) {
     const HttpResponse response = m_session.send(
         {.url = m_session.address("blobs/sha256:" + layer.digest), .offset = offset, .sink = sink});
-    if (!succeeded(response) &&
+    if (!response.succeeded() &&
         (!response.failure || (!response.failure->transient && !response.failure->cannot_resume))) {
       throw m_session.refusal(response, "download " + name);
     }
@@ -114,7 +146,7 @@ bool Repository::has_blob(const std::string& digest) {
   if (response.failure && (response.status == 0 || response.failure->transient)) {
     throw m_session.refusal(response, "push to " + m_name);
   }
-  return succeeded(response);
+  return response.succeeded();
 }
 
 bool Repository::mount(const std::string& digest, const std::string& other_repository) {
@@ -132,40 +164,12 @@ bool Repository::mount(const std::string& digest, const std::string& other_repos
   return response.status == 201;
 }
 
-/// POST, one PATCH and PUT, as Docker does it: some registries take no other sequence.
-HttpResponse Repository::try_upload(const std::string& digest, HttpRequest content) {
-  HttpResponse response =
-      m_session.send({"POST", m_session.address("blobs/uploads/"), {binary_content}});
-  for (const bool is_last : {false, true}) {
-    const std::string location = response.header("location");
-    if (!succeeded(response) || !location.starts_with("http")) {
-      // An answer that leads nowhere is no success.
-      response.status = succeeded(response) ? 0 : response.status;
-      return response;
-    }
-    if (is_last) {
-      content = {"PUT", fmt::format("{}{}digest={}", location, contains(location, "?") ? "&" : "?",
-                                    percent_encode(digest))};
-    } else {
-      content.method = "PATCH";
-      content.url = location;
-    }
-    content.headers = {binary_content};
-    response = m_session.send(content);
-    // The registry has lost track of the upload, so another may work.
-    if (response.failure && (response.status == 404 || response.status == 416)) {
-      response.failure->transient = true;
-    }
-  }
-  return response;
-}
-
 bool Repository::upload(const std::string& digest, const HttpRequest& content) {
-  const HttpResponse response = m_session.retry([&] { return try_upload(digest, content); });
-  if (!succeeded(response) && !contains(response.body, "DIGEST_INVALID")) {
+  const HttpResponse response = upload_blob(m_session, digest, content);
+  if (!response.succeeded() && !contains(response.body, "DIGEST_INVALID")) {
     throw m_session.refusal(response, "push to " + m_name);
   }
-  return succeeded(response);
+  return response.succeeded();
 }
 
 }  // namespace stackpin

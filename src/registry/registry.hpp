@@ -25,9 +25,10 @@ class Repository {
   /// By tag or digest. One that is asked for by digest is checked against it.
   std::string get_manifest(const std::string& reference);
 
-  /// What a tag or digest stands for. Empty if there is none, or if the registry will not tell.
-  std::string find_manifest(const std::string& reference);
+  /// Whether a tag or digest stands for exactly these bytes.
+  bool has_manifest(const std::string& reference, const std::string& content);
 
+  /// Throws unless the registry then gives the same bytes back.
   void put_manifest(const std::string& reference, const std::string& media_type,
                     const std::string& content);
 
@@ -50,7 +51,7 @@ class Repository {
   /// A failure whose body has one of `transient_codes` is tried again too.
   HttpResponse send(const std::string& method, const std::string& path, const Strings& headers = {},
                     const std::string& body = "", const Strings& transient_codes = {});
-  HttpResponse try_upload(const std::string& digest, HttpRequest content);
+  void read_back(const std::string& reference, const std::string& content);
   [[nodiscard]] std::string checked(std::string content, const std::string& digest) const;
 
   std::string m_name;

@@ -226,6 +226,7 @@ HttpResponse RegistrySession::send(HttpRequest request, const std::string& also_
   const std::string own_origin = origin_of(address(""));
   const Strings headers = request.headers;
   std::optional<std::string> refused;
+  HttpResponse response;
   for (int redirects = 0;;) {
     const bool is_registry = origin_of(request.url) == own_origin;
     std::string credential;
@@ -233,12 +234,16 @@ HttpResponse RegistrySession::send(HttpRequest request, const std::string& also_
       const std::scoped_lock lock(m_mutex);
       credential = authorization(also_reads, refused);
     }
+    if (response.status == 403 && credential == refused) {
+      return response;
+    }
     request.headers = headers;
     if (!credential.empty()) {
       request.headers.push_back("Authorization: " + credential);
     }
-    HttpResponse response = exchange_once(request, m_network);
-    if (response.status == 401 && is_registry && !refused) {
+    response = exchange_once(request, m_network);
+    // ECR answers a login that has expired with 403.
+    if ((response.status == 401 || response.status == 403) && is_registry && !refused) {
       const std::scoped_lock lock(m_mutex);
       refused = credential;
       if (response.headers.contains("www-authenticate")) {

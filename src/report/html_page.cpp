@@ -49,6 +49,7 @@ std::string security_policy() {
 
 Markup head_of(const Report& report, const std::string& title) {
   return tag_with("meta", {{"charset", "utf-8"}}) +
+         tag_with("meta", {{"name", "generator"}, {"content", "stackpin"}}) +
          tag_with("meta",
                   {{"http-equiv", "Content-Security-Policy"}, {"content", security_policy()}}) +
          tag_with("meta",

@@ -76,6 +76,7 @@ Candidates::Candidates(const Lock& lock, const Lock& kept, HeldPins held, UvRequ
       m_held(std::move(held)),
       m_request(std::move(request)),
       m_settings(read_index_settings(lock.stack.indexes)),
+      m_framework_indexes(lock.stack.indexes),
       m_context(context),
       m_builds_sources(builds_sources) {
   m_request.preferences = kept.versions();
@@ -239,7 +240,8 @@ Resolution Candidates::ask_uv() {
   while (true) {
     try {
       Resolution resolution = resolve_with_uv(m_request, m_settings);
-      if (m_builds_sources || !learn_requirements(resolution)) {
+      if ((m_builds_sources || !learn_requirements(resolution)) &&
+          !m_framework_indexes.prefer_current_versions(resolution, m_request, m_settings)) {
         return resolution;
       }
     } catch (const UvError& error) {

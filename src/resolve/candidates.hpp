@@ -7,6 +7,7 @@
 #include "context/context.hpp"
 #include "model/lock.hpp"
 #include "python/requirement.hpp"
+#include "resolve/framework_indexes.hpp"
 #include "resolve/parent.hpp"
 #include "util/temporary.hpp"
 #include "uv/messages.hpp"
@@ -56,6 +57,7 @@ class Candidates {
   Strings m_holds;
   UvRequest m_request;
   IndexSettings m_settings;
+  FrameworkIndexes m_framework_indexes;
   const Context& m_context;
   std::map<std::string, Download> m_by_hash;
   Strings m_warnings;

@@ -65,12 +65,12 @@ std::set<Accelerator> built_for(const Contents& contents) {
 }
 
 bool expects_gpu(const Contents& contents) {
-  return contents.lock ? contents.lock->stack.target.has_value() : !built_for(contents).empty();
+  return contents.target || (!contents.lock && !built_for(contents).empty());
 }
 
 Accelerator choose_accelerator(const Contents& contents) {
   std::set<Accelerator> wanted = built_for(contents);
-  if (contents.lock && contents.lock->stack.target) {
+  if (contents.target) {
     wanted = {Accelerator::nvidia};
   } else if (wanted.empty()) {
     wanted = contents.host;

@@ -6,6 +6,7 @@
 
 #include "engine/devices.hpp"
 #include "model/lock.hpp"
+#include "python/requirement.hpp"
 
 namespace stackpin {
 
@@ -21,9 +22,18 @@ struct Contents {
   bool has_probe = false;
   /// The packages whose files show GPU code.
   std::set<std::string> with_gpu_code;
+  /// Its minor series. Empty where it was not told.
+  std::string python;
+  /// What it is to be run on: the given stack's target, or else its own lock's.
+  std::optional<Target> target;
+  /// The given stack's packages and constraints whose markers hold here.
+  std::vector<Requirement> wanted;
+  std::vector<Requirement> constraints;
+  /// What the extras of those packages require and is not installed, by the package that asks.
+  std::map<std::string, Strings> lacks_of_extras;
 };
 
-/// What `auto` means: the lock's target decides or, lacking a lock, whether a GPU build is there.
+/// What `auto` means: a target calls for a GPU and, lacking a lock, so does a GPU build.
 bool expects_gpu(const Contents& contents);
 
 /// The accelerators that some installed package was built for.

@@ -108,10 +108,13 @@ std::optional<Accelerator> parse_accelerator(const Json& name) {
 }
 
 Contents parse_contents(const Subject& subject, const Json& answer) {
-  Contents contents = {.packages = answer.at("packages").get<PackageVersions>(),
-                       .torch_accelerator = parse_accelerator(answer.at("torch_accelerator")),
-                       .has_probe = answer.at("has_probe"),
-                       .with_gpu_code = answer.at("with_gpu_code").get<std::set<std::string>>()};
+  Contents contents = {
+      .packages = answer.at("packages").get<PackageVersions>(),
+      .torch_accelerator = parse_accelerator(answer.at("torch_accelerator")),
+      .has_probe = answer.at("has_probe"),
+      .with_gpu_code = answer.at("with_gpu_code").get<std::set<std::string>>(),
+      .python = answer.value("python", ""),
+      .lacks_of_extras = answer.value("lacks_of_extras", std::map<std::string, Strings>())};
   for (const Json& name : answer.at("host")) {
     if (const auto accelerator = parse_accelerator(name)) {
       contents.host.insert(*accelerator);
@@ -121,8 +124,28 @@ Contents parse_contents(const Subject& subject, const Json& answer) {
   if (answer.at("lock").is_string() && (subject.is_image() || answer.at("prefix") == "/opt/venv")) {
     contents.lock = parse_lock_file(answer["lock"].get<std::string>(),
                                     fmt::format("{} in {}", lock_path_in_image, subject.name()));
+    contents.target = contents.lock->stack.target;
   }
   return contents;
+}
+
+/// Without their sources, which say nothing of what is installed.
+Strings plain_requirements(const Strings& texts) {
+  Strings plain;
+  for (const std::string& text : texts) {
+    Requirement requirement = Requirement::parse(text);
+    requirement.source.reset();
+    plain.push_back(requirement.str());
+  }
+  return plain;
+}
+
+std::vector<Requirement> parse_each(const Json& answer, const char* key) {
+  std::vector<Requirement> requirements;
+  for (const std::string& text : answer.value(key, Strings())) {
+    requirements.push_back(Requirement::parse(text));
+  }
+  return requirements;
 }
 
 ProbeResult probe_not_run(const std::string& cause) {
@@ -179,6 +202,8 @@ Json describe(const RunSettings& settings, const Contents& contents) {
     std::ranges::transform(contents.lock->packages, std::back_inserter(locked),
                            &LockedPackage::name);
   }
+  Strings wanted;
+  std::ranges::transform(contents.wanted, std::back_inserter(wanted), &Requirement::name);
   Json commands = Json::array();
   for (const UserTest& test : settings.commands) {
     commands.push_back({{"name", test.name}, {"command", test.command}});
@@ -192,6 +217,7 @@ Json describe(const RunSettings& settings, const Contents& contents) {
           {"cpu_frameworks", settings.cpu_frameworks},
           {"driver_withheld", settings.driver_withheld},
           {"locked", locked},
+          {"wanted", wanted},
           {"commands", commands},
           {"time_limit", settings.limit_per_check.count()},
           {"x64", settings.x64 ? Json(*settings.x64) : Json()}};
@@ -213,12 +239,16 @@ Error unknown_check(const Subject& subject, const Json& message) {
 
 }  // namespace
 
-Contents inspect_contents(Subject& subject) {
+Contents inspect_contents(Subject& subject, const std::optional<Stack>& given) {
   Json answer;
-  const ProcessResult result = send_request(
-      subject,
-      {{"action", "inspect"}, {"lock_path", lock_path_in_image}, {"probe_path", paths::probe}},
-      std::chrono::minutes(5), [&](const Json& message) { answer = message; });
+  const ProcessResult result =
+      send_request(subject,
+                   {{"action", "inspect"},
+                    {"lock_path", lock_path_in_image},
+                    {"probe_path", paths::probe},
+                    {"packages", plain_requirements(given ? given->packages : Strings())},
+                    {"constraints", given ? given->constraints : Strings()}},
+                   std::chrono::minutes(5), [&](const Json& message) { answer = message; });
   if (!result.ok() || answer.is_null()) {
     throw Error(
         Exit::undetermined,
@@ -226,7 +256,13 @@ Contents inspect_contents(Subject& subject) {
         "the tests need Python 3.9 or later, for this machine's processor, and a writable /tmp");
   }
   try {
-    return parse_contents(subject, answer);
+    Contents contents = parse_contents(subject, answer);
+    contents.wanted = parse_each(answer, "wanted");
+    contents.constraints = parse_each(answer, "constraints");
+    if (given && given->target) {
+      contents.target = given->target;
+    }
+    return contents;
   } catch (const Json::exception& error) {
     throw unreadable_answer(subject, error);
   }
@@ -251,7 +287,11 @@ ProbeResult run_probe(Subject& subject, const Contents& contents, std::chrono::s
     if (!answer.contains("report")) {
       return probe_failed(answer.value("failed", describe_end(result)));
     }
-    return probe_result_of(probe_verdict_from_json(answer["report"]));
+    ProbeResult probe = probe_result_of(probe_verdict_from_json(answer["report"]));
+    if (answer["report"].contains("host")) {
+      probe.host = parse_host_report(answer["report"].dump(), "the probe's report").host;
+    }
+    return probe;
   } catch (const Error& error) {
     return error.kind() == Error::Kind::unknown_schema
                ? probe_failed("the image's probe is of a newer stackpin; upgrade this one")

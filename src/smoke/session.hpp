@@ -8,6 +8,7 @@
 
 #include "model/check.hpp"
 #include "model/finding.hpp"
+#include "model/host.hpp"
 #include "smoke/contents.hpp"
 #include "smoke/subject.hpp"
 
@@ -59,9 +60,12 @@ struct Attempt {
 struct ProbeResult {
   std::vector<Check> checks;
   std::vector<Finding> findings;
+  /// The GPUs that it saw.
+  std::optional<Host> host;
 };
 
-Contents inspect_contents(Subject& subject);
+/// `given` is the stack to hold it to, if any.
+Contents inspect_contents(Subject& subject, const std::optional<Stack>& given = {});
 
 /// Runs stackpin-probe in the subject, and brings it there if need be. Where it cannot run, the
 /// result is a skip and a warning.

@@ -5,48 +5,19 @@
 #include <algorithm>
 
 #include "model/frameworks.hpp"
-#include "python/python_version.hpp"
-#include "python/requirement.hpp"
+#include "model/inheritance.hpp"
+#include "smoke/mismatches.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 
 namespace stackpin {
 namespace {
 
-/// The lock has a version's normal form, and the package its author's spelling.
-std::pair<Version, std::string> comparable_version(const std::string& version) {
-  return {release_of(version),
-          normalize_name(version.substr(std::min(version.find('+'), version.size())))};
-}
-
-void note_lock_mismatches(const Lock& lock, SmokeResult& result) {
-  for (const LockedPackage& package : lock.packages) {
-    const auto installed = result.packages.find(package.name);
-    const bool is_absent = installed == result.packages.end();
-
-    if (is_absent || comparable_version(installed->second) != comparable_version(package.version)) {
-      result.findings.push_back(
-          {"lock-mismatch", Severity::warning, package.name,
-           fmt::format("the image's lock has {} {}, but {} is installed", package.name,
-                       package.version, is_absent ? "none" : installed->second),
-           "put the change in the stack file, and build again"});
-    }
-  }
-}
-
 /// The lock's commands, and then the others, which replace any of the same name.
 std::vector<UserTest> commands_for(const Contents& contents, const std::optional<Stack>& given) {
-  std::vector<UserTest> commands;
-  if (contents.lock) {
-    commands = contents.lock->stack.tests;
-  }
-  if (given) {
-    std::erase_if(commands, [&](const UserTest& test) {
-      return std::ranges::find(given->tests, test.name, &UserTest::name) != given->tests.end();
-    });
-    commands.insert(commands.end(), given->tests.begin(), given->tests.end());
-  }
-  return commands;
+  const std::vector<UserTest> none;
+  return with_tests_replaced(contents.lock ? contents.lock->stack.tests : none,
+                             given ? given->tests : none);
 }
 
 /// JAX_ENABLE_X64 where it was given for this run, in any spelling that JAX takes. What the shell
@@ -110,6 +81,10 @@ std::optional<std::string> attach_and_probe(Accelerator accelerator, Subject& su
   const ProbeResult probe = run_probe(subject, contents, options.limit_per_check);
   result.checks = probe.checks;
   result.findings.insert(result.findings.end(), probe.findings.begin(), probe.findings.end());
+  if (contents.target && probe.host) {
+    std::ranges::move(differences_from_target(*contents.target, *probe.host),
+                      std::back_inserter(result.findings));
+  }
   const bool found_one = std::ranges::any_of(
       probe.checks, [](const Check& check) { return check.device.starts_with("gpu"); });
   return found_one ? std::nullopt : obstacle;
@@ -119,10 +94,14 @@ std::optional<std::string> attach_and_probe(Accelerator accelerator, Subject& su
 
 SmokeResult smoke_test(Subject& subject, const SmokeOptions& options, Timings& timings) {
   const PhaseTimer timer(timings, "test");
-  const Contents contents = inspect_contents(subject);
-  SmokeResult result = {.packages = contents.packages, .lock = contents.lock};
-  if (contents.lock) {
-    note_lock_mismatches(*contents.lock, result);
+  const Contents contents = inspect_contents(subject, options.stack);
+  SmokeResult result = {.findings = differences_from_own_lock(contents),
+                        .packages = contents.packages};
+  if (options.vet) {
+    std::ranges::move(options.vet(contents), std::back_inserter(result.findings));
+  }
+  if (std::ranges::count(result.findings, Severity::error, &Finding::severity) > 0) {
+    return result;
   }
   RunSettings settings = {.commands = commands_for(contents, options.stack),
                           .only = options.only,

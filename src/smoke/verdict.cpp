@@ -82,13 +82,20 @@ void note_skipped(const std::vector<Attempt>& attempts, const Contents& contents
   }
 }
 
-void note_untested(const Contents& contents, std::vector<Finding>& findings) {
+void note_untested(const std::vector<Attempt>& attempts, const Contents& contents,
+                   const RunSettings& settings, std::vector<Finding>& findings) {
+  // Then nothing that is installed has used the accelerator, however well the probe did.
+  const bool is_probe_alone =
+      settings.accelerator && settings.only.empty() && tested_frameworks(contents).empty() &&
+      std::ranges::none_of(
+          attempts, [](const Attempt& attempt) { return attempt.check.name.starts_with("user."); });
   Strings libraries;
   for (const std::string& package : untested_packages(contents)) {
     if (matches_any(framework_table().vendor_libraries, package)) {
       libraries.push_back(package);
     } else {
-      findings.push_back({"not-proven", Severity::note, package,
+      findings.push_back({"not-proven", is_probe_alone ? Severity::warning : Severity::note,
+                          package,
                           fmt::format("stackpin has no check of the kernels of {}", package),
                           "add a [[test]] command of your own to the stack file"});
     }
@@ -150,7 +157,7 @@ void judge(std::vector<Attempt> attempts, const Contents& contents, const RunSet
   note_libraries(attempts, settings.accelerator.has_value(), result.findings);
   require_proof(attempts, contents, settings, result);
   note_skipped(attempts, contents, settings, result.findings);
-  note_untested(contents, result.findings);
+  note_untested(attempts, contents, settings, result.findings);
 }
 
 }  // namespace stackpin

@@ -11,8 +11,6 @@ struct SmokeResult {
   std::vector<Check> checks;
   std::vector<Finding> findings;
   PackageVersions packages;
-  /// The image's own.
-  std::optional<Lock> lock;
 };
 
 /// Adds `attempts` to `result`, which holds the probe's checks if it ran. Green means proven: this

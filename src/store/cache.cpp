@@ -47,6 +47,10 @@ const File& hold_on(const fs::path& root) {
       sweep(root / "scratch");
     }
     file.lock_shared();
+    std::error_code absent;
+    if (const fs::path shared = fs::temp_directory_path(absent); !absent) {
+      sweep_leftovers(shared);
+    }
     holds[root] = std::move(file);
   }
   return holds[root];
@@ -125,6 +129,27 @@ Error discard_damaged(const fs::path& path, const std::string& what) {
   fs::remove(path);
   return {Exit::undetermined, "the cache's copy of " + what + " was damaged",
           "it has been removed; run the command again"};
+}
+
+bool is_sound_copy(const fs::path& cached, const fs::path& copy) {
+  std::error_code absent;
+  return fs::is_regular_file(copy, absent) && !fs::equivalent(cached, copy, absent) &&
+         sha256_of_file(copy) == cached.filename();
+}
+
+void copy_from_cache(const fs::path& cached, const fs::path& destination, const std::string& what,
+                     bool is_fresh) {
+  const File original = File::open_to_read(cached);
+  PendingFile pending(destination.parent_path());
+  Sha256 hash;
+  original.stream(0, original.size(), [&](std::string_view piece) {
+    hash.update(is_fresh ? "" : piece);
+    pending.file().write(piece);
+  });
+  if (!is_fresh && hash.hex() != cached.filename()) {
+    throw discard_damaged(cached, what);
+  }
+  pending.publish(destination);
 }
 
 bool has_size(const fs::path& path, std::uint64_t size) {

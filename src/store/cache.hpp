@@ -53,6 +53,14 @@ class Cache {
 /// Removes a cached file whose hash no longer matches, and gives the Error to throw.
 Error discard_damaged(const fs::path& path, const std::string& what);
 
+/// Whether `copy` has the hash that `cached` is named by, and is not a link to it.
+bool is_sound_copy(const fs::path& cached, const fs::path& copy);
+
+/// Copies a wheel or a layer atomically, and checks its hash unless this run made it. It is never
+/// a hard link, through which damage to the user's file would reach the cache.
+void copy_from_cache(const fs::path& cached, const fs::path& destination, const std::string& what,
+                     bool is_fresh = false);
+
 /// Whether a file is there and has that size. One that is counts as just used, for a prune.
 bool has_size(const fs::path& path, std::uint64_t size);
 

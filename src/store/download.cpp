@@ -150,7 +150,11 @@ void download_all(std::vector<Download> downloads, const Cache& cache,
   for (const Download& download : downloads) {
     total += download.size.value_or(0);
   }
-  say(fmt::format("fetching {} ({})", count_of(downloads.size(), "file"), human_size(total)));
+  if (std::ranges::any_of(downloads, [](const Download& download) { return !download.size; })) {
+    total = 0;
+  }
+  say("fetching " + count_of(downloads.size(), "file") +
+      (total == 0 ? "" : fmt::format(" ({})", human_size(total))));
   Progress progress("downloading", total);
   parallel_for(downloads.size(), parallel_transfers, [&](std::size_t index) {
     download_file(downloads[index], cache, settings, progress);

@@ -83,12 +83,14 @@ class Request {
     return code == CURLE_HTTP_RETURNED_ERROR ? refusal() : breakdown(code);
   }
 
-  void send(const File& file, std::function<void(std::uint64_t)> on_sent) {
-    m_upload = &file;
-    m_on_sent = std::move(on_sent);
+  void send_file(const HttpRequest& request) {
+    m_upload = request.upload;
+    m_sent = request.upload_start;
+    m_upload_end = request.upload_end.value_or(m_upload->size());
+    m_on_sent = request.on_sent;
     set(CURLOPT_UPLOAD, 1L);
     set(CURLOPT_UPLOAD_BUFFERSIZE, 1024L * 1024);
-    set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(file.size()));
+    set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(m_upload_end - m_sent));
     set(CURLOPT_READFUNCTION, &Request::on_read);
     set(CURLOPT_READDATA, this);
   }
@@ -150,6 +152,8 @@ class Request {
     const bool untrusted =
         code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
     const char* cause = m_error_text[0] != '\0' ? m_error_text.data() : curl_easy_strerror(code);
+    // libcurl would tell only of why it could not try again by itself.
+    cause = code == CURLE_SEND_FAIL_REWIND ? "the connection was cut during an upload" : cause;
     return {.message = fmt::format("{}: {}", m_url.origin(), without_credentials(cause)),
             .hint = untrusted ? "set SSL_CERT_FILE to your organisation's CA bundle"
                               : "check the network and any proxy; what has arrived is kept",
@@ -181,7 +185,7 @@ class Request {
     auto& request = *static_cast<Request*>(self);
     try {
       const std::size_t wanted =
-          std::min<std::uint64_t>(size * count, request.m_upload->size() - request.m_sent);
+          std::min<std::uint64_t>(size * count, request.m_upload_end - request.m_sent);
       request.m_upload->fill(request.m_sent, buffer, wanted);
       request.m_sent += wanted;
       if (request.m_on_sent) {
@@ -211,6 +215,7 @@ class Request {
   std::exception_ptr m_sink_failure;
   const File* m_upload = nullptr;
   std::uint64_t m_sent = 0;
+  std::uint64_t m_upload_end = 0;
   std::function<void(std::uint64_t)> m_on_sent;
 };
 
@@ -266,7 +271,7 @@ HttpResponse http_exchange(const HttpRequest& request, const NetworkSettings& se
   exchange.set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   exchange.set(CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(request.offset));
   if (request.upload != nullptr) {
-    exchange.send(*request.upload, request.on_sent);
+    exchange.send_file(request);
   } else if (request.method == "HEAD") {
     exchange.set(CURLOPT_NOBODY, 1L);
   } else if (request.method != "GET") {

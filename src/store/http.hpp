@@ -68,7 +68,10 @@ struct HttpRequest {
   std::string body;
   /// Sent in place of `body`.
   const File* upload = nullptr;
-  /// Told how much of the upload has gone.
+  /// The part of it to send, which by default ends where it does.
+  std::uint64_t upload_start = 0;
+  std::optional<std::uint64_t> upload_end;
+  /// Told how far into the file the upload has got.
   std::function<void(std::uint64_t)> on_sent;
   /// Where in the answer's body to start.
   std::uint64_t offset = 0;
@@ -84,6 +87,8 @@ struct HttpResponse {
   std::string body;
   /// For a breakdown, and for a status of 400 or more.
   std::optional<TransferFailure> failure;
+
+  [[nodiscard]] bool succeeded() const { return status / 100 == 2; }
 
   /// Empty when it is absent.
   [[nodiscard]] std::string header(const std::string& name) const;

@@ -41,12 +41,17 @@ std::string labelled(std::string_view label, std::string_view message) {
       terminal().show(fmt::format("{}{}\n", label, replace_all(printable(message), "\n", "\n  "))));
 }
 
+/// Nothing where the total is not known.
+std::string out_of(std::string_view word, std::uint64_t total) {
+  return total == 0 ? "" : fmt::format(" {} {}", word, human_size(total));
+}
+
 std::string bar_line(std::string_view name, std::uint64_t done, std::uint64_t total) {
   constexpr std::size_t width = 24;
   const std::size_t filled = total == 0 ? 0 : std::min(done, total) * width / total;
   const std::string line =
-      fmt::format("{:<30.30} [{:<{}}] {:>8} / {}", printable(name), std::string(filled, '='), width,
-                  human_size(done), human_size(total));
+      fmt::format("{:<30.30} [{:<{}}] {:>8}{}", printable(name), std::string(filled, '='), width,
+                  human_size(done), out_of("/", total));
   // A wrapped line would throw off the count of lines to erase.
   return line.substr(0, terminal().width - 1) + "\n";
 }
@@ -115,7 +120,7 @@ void Progress::show_if_due() {
   }
   m_shown_at = now;
   if (!has_bars) {
-    say(fmt::format("  {}: {} of {}", m_label, human_size(m_done), human_size(m_total)));
+    say(fmt::format("  {}: {}{}", m_label, human_size(m_done), out_of("of", m_total)));
     return;
   }
   std::string text;

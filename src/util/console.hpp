@@ -45,6 +45,7 @@ class Progress {
     std::size_t m_number = 0;
   };
 
+  /// A `total` of 0 is one that is not known.
   Progress(std::string label, std::uint64_t total);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;

@@ -1,9 +1,24 @@
 #include "util/error.hpp"
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
 namespace stackpin {
+
+Error as_error(const std::exception& failure) {
+  if (const auto* error = dynamic_cast<const Error*>(&failure)) {
+    return *error;
+  }
+  // Any path that a user writes may be one that the system will not even look for.
+  const auto* of_path = dynamic_cast<const std::filesystem::filesystem_error*>(&failure);
+  if (of_path != nullptr && of_path->code() == std::errc::filename_too_long) {
+    return {Exit::bad_input,
+            "the path " + of_path->path1().string().substr(0, 80) + "... is too long",
+            "check the argument or the line that names it"};
+  }
+  return {Exit::undetermined, failure.what()};
+}
 
 Error system_failure(const std::string& action, Exit status) {
   const int code = errno;

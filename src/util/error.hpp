@@ -54,6 +54,9 @@ class Error : public std::runtime_error {
   Kind m_kind;
 };
 
+/// Any exception as an Error, for the places that report a failure and go on.
+Error as_error(const std::exception& failure);
+
 /// An error for a failed system call, from `errno`. `action` reads "write out.tar".
 Error system_failure(const std::string& action, Exit status = Exit::undetermined);
 

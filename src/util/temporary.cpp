@@ -2,28 +2,75 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <mutex>
 #include <random>
+#include <set>
 
 #include "util/error.hpp"
+#include "util/glob.hpp"
 
 namespace stackpin {
+namespace {
+
+// 0.1.0 locks nothing, so its names, which lack this ending, may be in use and are never swept.
+constexpr const char* temporary_ending = ".tmp";
+
+/// Marks it as in use until it closes. False if another run has swept it away meanwhile.
+bool hold_temporary(const File& file, const fs::path& path) {
+  // Where a file system has no locks, no sweep gets one either.
+  flock(file.descriptor(), LOCK_SH);
+  return file.is_at(path);
+}
+
+void remove_if_abandoned(const fs::path& path) {
+  const File file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), path);
+  struct stat status = {};
+  if (fstat(file.descriptor(), &status) == 0 && status.st_uid == geteuid() &&
+      flock(file.descriptor(), LOCK_EX | LOCK_NB) == 0) {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+}
+
+}  // namespace
+
+void sweep_leftovers(const fs::path& folder) {
+  static std::mutex mutex;
+  static std::set<fs::path> swept;
+  const std::scoped_lock lock(mutex);
+  if (!swept.insert(folder).second) {
+    return;
+  }
+  const std::string pattern =
+      "stackpin-" + replace_all(std::string(16, 'x'), "x", "[0-9a-f]") + temporary_ending;
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(folder / ".", unreadable)) {
+    if (matches_any({pattern, "." + pattern}, entry.path().filename())) {
+      remove_if_abandoned(entry.path());
+    }
+  }
+}
 
 std::string unique_suffix() {
   std::random_device random;
   return fmt::format("{:08x}{:08x}", random(), random());
 }
 
-PendingFile::PendingFile(const fs::path& folder)
-    : m_path(folder / (".stackpin-" + unique_suffix())) {
-  const int descriptor = open(m_path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) {
-    throw system_failure("write in " + (folder.empty() ? "the current folder" : folder.string()));
+PendingFile::PendingFile(const fs::path& folder) {
+  sweep_leftovers(folder);
+  while (m_path.empty() || !hold_temporary(m_file, m_path)) {
+    m_path = folder / (".stackpin-" + unique_suffix() + temporary_ending);
+    const int descriptor = open(m_path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+      throw system_failure("write in " + (folder.empty() ? "the current folder" : folder.string()));
+    }
+    m_file = File(descriptor, m_path);
   }
-  m_file = File(descriptor, m_path);
 }
 
 PendingFile::~PendingFile() {
@@ -53,22 +100,18 @@ void write_file(const fs::path& path, std::string_view content) {
   pending.publish(destination);
 }
 
-void link_or_copy(const fs::path& source, const fs::path& destination) {
-  std::error_code absent;
-  if (fs::equivalent(source, destination, absent) ||
-      link(source.c_str(), destination.c_str()) == 0) {
-    return;
-  }
-  PendingFile pending(destination.parent_path());
-  const File original = File::open_to_read(source);
-  original.stream(0, original.size(), [&](std::string_view piece) { pending.file().write(piece); });
-  pending.publish(destination);
-}
-
-TemporaryFolder::TemporaryFolder(const fs::path& parent)
-    : m_path(fs::absolute(parent / ("stackpin-" + unique_suffix()))) {
-  if (mkdir(m_path.c_str(), 0700) != 0) {
-    throw system_failure("create a folder in " + parent.string());
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+  sweep_leftovers(parent);
+  while (m_path.empty() || !hold_temporary(m_hold, m_path)) {
+    m_path = fs::absolute(parent / ("stackpin-" + unique_suffix() + temporary_ending));
+    if (mkdir(m_path.c_str(), 0700) != 0) {
+      throw system_failure("create a folder in " + parent.string());
+    }
+    const int descriptor = open(m_path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 && errno != ENOENT) {
+      throw system_failure("read " + m_path.string());
+    }
+    m_hold = File(descriptor, m_path);
   }
 }
 

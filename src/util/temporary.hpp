@@ -26,9 +26,6 @@ class PendingFile {
 /// Replaces a file atomically and durably. It keeps the old file's mode, and follows a link.
 void write_file(const fs::path& path, std::string_view content);
 
-/// Puts a copy of `source` at `destination` atomically, as a hard link where that is possible.
-void link_or_copy(const fs::path& source, const fs::path& destination);
-
 /// A folder that goes, with all in it, when this does.
 class TemporaryFolder {
  public:
@@ -41,7 +38,12 @@ class TemporaryFolder {
 
  private:
   fs::path m_path;
+  File m_hold;
 };
+
+/// Removes the pending files and temporary folders that killed runs left in `folder`. A run holds
+/// a lock on each of its own. Only the first call for a folder looks.
+void sweep_leftovers(const fs::path& folder);
 
 /// Random hexadecimal digits, for names that must not collide.
 std::string unique_suffix();

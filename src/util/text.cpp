@@ -46,6 +46,10 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
   return out.append(text);
 }
 
+bool has_extension(std::string_view name, std::string_view extension) {
+  return lowercase(name).ends_with(extension);
+}
+
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }

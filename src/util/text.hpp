@@ -18,6 +18,9 @@ std::string uppercase(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 
+/// Whether a file's name ends in `extension`, such as ".toml", in upper or lower case.
+bool has_extension(std::string_view name, std::string_view extension);
+
 /// Splits at each separator, and keeps empty pieces.
 Strings split(std::string_view text, char separator);
 

@@ -99,6 +99,14 @@ Command uv_command(Strings arguments, const IndexSettings& settings, const fs::p
   return command;
 }
 
+/// To resolve, with wheels alone, the requirements on standard input.
+Strings compile_arguments(const Interpreter& interpreter, Strings more) {
+  more.insert(more.begin(), {"pip", "compile", "-", "--python-version=" + interpreter.python.str(),
+                             "--python-platform=" + uv_platform(interpreter), "--no-universal",
+                             "--only-binary=:all:"});
+  return more;
+}
+
 std::string request_key(const UvRequest& request, const IndexSettings& settings) {
   std::string text = fmt::format("{} {} {} {} {}{}\n{}", request.interpreter.python.str(),
                                  uv_platform(request.interpreter), request.with_dependencies,
@@ -154,6 +162,36 @@ ProcessResult build_with_uv(const fs::path& project, const fs::path& output,
   return run(command);
 }
 
+std::map<std::string, std::string> indexes_serving(const PackageVersions& versions,
+                                                   const UvRequest& request,
+                                                   const IndexSettings& settings) {
+  const TemporaryFolder folder;
+  // A pylock.toml from uv does not say.
+  Command command = uv_command(
+      compile_arguments(request.interpreter,
+                        {"--no-deps", "--emit-index-annotation", "--no-annotate", "--no-header"}),
+      settings, folder.path());
+  std::string pins;
+  for (const auto& [name, version] : versions) {
+    pins += fmt::format("{}==={}\n", name, version);
+  }
+  command.feed = feed_text(pins);
+  const ProcessResult result = run(command);
+  if (!result.ok()) {
+    throw explain_uv_failure(result, request.interpreter);
+  }
+  std::map<std::string, std::string> indexes;
+  std::string name;
+  for (const std::string& line : split_lines(result.out)) {
+    if (const Strings words = split_words(line); words.size() == 3 && words[1] == "from") {
+      indexes[name] = words[2];
+    } else {
+      name = line.substr(0, line.find('='));
+    }
+  }
+  return indexes;
+}
+
 Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settings) {
   if (request.cache) {
     std::shared_ptr<const Resolution>& answer = (*request.cache)[request_key(request, settings)];
@@ -169,10 +207,9 @@ Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settin
   write_temporary(pylock, preferences_pylock(request.preferences));
 
   Command command =
-      uv_command({"pip", "compile", "-", "--format=pylock.toml", "--output-file=" + pylock.string(),
-                  "--python-version=" + request.interpreter.python.str(),
-                  "--python-platform=" + uv_platform(request.interpreter), "--no-universal",
-                  "--only-binary=:all:", request.with_dependencies ? "--deps" : "--no-deps"},
+      uv_command(compile_arguments(request.interpreter,
+                                   {"--format=pylock.toml", "--output-file=" + pylock.string(),
+                                    request.with_dependencies ? "--deps" : "--no-deps"}),
                  settings, folder.path());
   command.feed = feed_text(join(request.requirements, "\n") + "\n");
   for (const std::string& name : request.from_source) {

@@ -59,6 +59,11 @@ std::string find_uv();
 /// status Exit::no.
 Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settings);
 
+/// The address of the index from which uv takes each of these wheels, by the package's name.
+std::map<std::string, std::string> indexes_serving(const PackageVersions& versions,
+                                                   const UvRequest& request,
+                                                   const IndexSettings& settings);
+
 /// Builds a project's wheel into `output` with a Python of this machine, and `tools` at those
 /// versions.
 ProcessResult build_with_uv(const fs::path& project, const fs::path& output,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "audit/package_set.hpp"
+#include "audit/processor.hpp"
 #include "audit/rules.hpp"
 #include "audit/scanner.hpp"
 #include "audit/summary.hpp"
@@ -46,6 +47,18 @@ ArchitectureCounts count_architectures(const PackageFacts& package) {
   return counts;
 }
 
+/// A lone wheel is for the processor that its name ends in.
+void check_against_tag(const std::string& file, const PackageFacts& package,
+                       std::vector<Finding>& findings) {
+  for (const Platform& platform : {linux_amd64, linux_arm64}) {
+    if (matches(fmt::format("*linux*_{}.whl", platform.machine), file)) {
+      check_processor(
+          package, machine_of({}, {.machine = std::string(platform.machine)}),
+          [](const std::string&) { return FileUse::not_seen; }, findings);
+    }
+  }
+}
+
 class BinaryReader {
  public:
   BinaryReader(const AuditOptions& options, const Context& context)
@@ -81,6 +94,7 @@ class BinaryReader {
     refuse_platform(path);
     const std::string name = path.filename();
     PackageFacts package = {.name = name};
+    LockAudit of_set;
     if (!name.ends_with(".whl")) {
       package.libraries = {scan_library_file(path, path_to_judge(path))};
       if (package.libraries[0].machine == 0 && package.libraries[0].unreadable.empty()) {
@@ -89,11 +103,13 @@ class BinaryReader {
       }
     } else if (const auto wheel = WheelName::parse(name)) {
       package = scan_wheel(path, wheel->name, m_context.cache().scratch());
+      check_against_tag(name, package, of_set.findings);
     } else {
       throw Error(Exit::bad_input, name + " is not the name of a wheel",
                   "give it back the name that it was published under");
     }
     return {.packages = summarize_all({package}),
+            .of_set = of_set,
             .target = {.is_whole_environment = false},
             .architectures = count_architectures(package)};
   }

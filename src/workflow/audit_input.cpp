@@ -28,7 +28,7 @@ AuditSubject read_by_kind(const std::string& input, const AuditOptions& options,
   }
   const bool is_text = fs::exists(input) && !fs::is_directory(input) &&
                        (!fs::is_regular_file(input) || !is_binary_input(input));
-  if (is_pyproject(input) || (is_text && !input.ends_with(".json"))) {
+  if (is_pyproject(input) || (is_text && !has_extension(input, ".json"))) {
     return subject_of_requirements(input, options, context);
   }
   refuse_resolver_options(input, options);

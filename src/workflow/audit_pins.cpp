@@ -77,7 +77,9 @@ class PinReader {
                     .packages = file.requirements,
                     .constraints = file.constraints,
                     .indexes = file.indexes};
-    return from_lock(resolve(source, std::nullopt).first(), {System::Knowledge::no_cuda});
+    const Lock lock = resolve(source, std::nullopt).first();
+    return from_lock(lock, {.knowledge = System::Knowledge::no_cuda,
+                            .machine = std::string(lock.stack.platform.machine)});
   }
 
  private:

@@ -54,6 +54,9 @@ class Builder {
   void build(const StackSource& source, Report& report, const Context& context) {
     BuildResult& result = report.result.emplace<BuildResult>();
     const LockFile file = lock_of(source, result, context);
+    if (!m_options.base_only) {
+      note_if_unaudited(source, file, context.findings);
+    }
     const std::vector<Lock> locks =
         m_request.platform ? std::vector{file.for_platform(m_request.platform)} : file.platforms;
     const ImageNames names = names_of(source);

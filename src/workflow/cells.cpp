@@ -21,8 +21,8 @@ void for_each_cell(const std::vector<StackSource>& cells, Report& report, const 
     say(fmt::format("[{}/{}] {}", report.cells.size(), cells.size(), source.cell.name));
     try {
       work(source, part, {part.timings, part.findings, context.engine, context.lazy_cache});
-    } catch (const Error& error) {
-      part.error = error;
+    } catch (const std::exception& failure) {
+      part.error = as_error(failure);
     }
     throw_if_interrupted();
   }

@@ -13,10 +13,10 @@ ExportFormat format_of(const ExportRequest& request) {
   if (request.format != ExportFormat::by_file_name) {
     return request.format;
   }
-  if (request.output.ends_with(".json")) {
+  if (has_extension(request.output, ".json")) {
     return ExportFormat::cyclonedx;
   }
-  return request.output.ends_with(".toml") ? ExportFormat::pylock : ExportFormat::requirements;
+  return has_extension(request.output, ".toml") ? ExportFormat::pylock : ExportFormat::requirements;
 }
 
 std::string format_export(const Lock& lock, ExportFormat format, const fs::path& folder,

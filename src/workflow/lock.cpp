@@ -1,5 +1,7 @@
 #include "workflow/lock.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "workflow/cells.hpp"
@@ -50,11 +52,15 @@ void check_cells(const std::vector<StackSource>& cells, const std::string& stack
                 [](const StackSource& source, Report& part, const Context& /*of_cell*/) {
                   const std::optional<LockFile> lock = source.read_lock();
                   part.findings = check_lock(source, lock);
+                  if (lock && part.findings.empty()) {
+                    note_if_unaudited(source, *lock, part.findings);
+                  }
                   part.result = LockCheckResult{lock ? std::optional(lock->first().versions())
                                                      : std::nullopt};
                 });
   if (const Strings stale = cells[0].store->stale_cells();
-      !stale.empty() && report.findings.empty()) {
+      !stale.empty() &&
+      std::ranges::count(report.findings, Severity::error, &Finding::severity) == 0) {
     report.findings.push_back({"lock-drift", Severity::error, "",
                                "the lock has cells that the matrix has not: " + join_some(stale, 4),
                                fmt::format("run `stackpin lock {}`", stack)});

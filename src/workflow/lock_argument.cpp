@@ -44,7 +44,7 @@ LockArgument read_revision(const std::string& argument) {
     throw Error(Exit::bad_input, fmt::format("'{}' lacks a revision or a path", argument),
                 "write both, as in origin/main:stack.lock.json");
   }
-  LockArgument locks = {argument, given.extension() == ".toml" ? lock_path_of(given) : given};
+  LockArgument locks = {argument, has_extension(argument, ".toml") ? lock_path_of(given) : given};
   if (const auto text = read_from_git(revision, locks.path)) {
     locks.cells = read_cell_locks(*text, argument);
   }
@@ -91,7 +91,8 @@ bool is_file(const std::string& path) {
 LockArgument LockArgument::read(const std::string& argument, std::vector<Finding>& findings) {
   const std::string name = is_file(argument) ? argument : argument.substr(0, argument.rfind('#'));
   const bool is_in_git = !is_file(name) && contains(name, ":");
-  if (!is_in_git && (is_file(name) ? name.ends_with(".toml") : !name.ends_with(".json"))) {
+  if (!is_in_git &&
+      (is_file(name) ? has_extension(name, ".toml") : !has_extension(name, ".json"))) {
     return read_stack(argument, findings);
   }
   if (!is_in_git && !is_file(name)) {

@@ -187,6 +187,26 @@ std::vector<Finding> check_lock(const StackSource& source, const std::optional<L
   return findings;
 }
 
+void note_if_unaudited(const StackSource& source, const LockFile& lock,
+                       std::vector<Finding>& findings) {
+  if (std::ranges::all_of(lock.platforms, &Lock::has_facts)) {
+    return;
+  }
+  Finding finding = {
+      "unknown", Severity::warning, "",
+      fmt::format("{} {}, so nothing is known of whether its wheels will run", source.lock_name(),
+                  lock.edited ? "was edited or merged" : "was made without an audit"),
+      fmt::format("run `stackpin lock {}`, which keeps the pins that pass",
+                  source.file_argument())};
+  for (const Waiver& waiver : source.stack.waivers) {
+    if (waiver.covers(finding)) {
+      finding.severity = Severity::note;
+      finding.hint = "waived: " + waiver.reason;
+    }
+  }
+  findings.push_back(finding);
+}
+
 LockFile matching_lock(const StackSource& source) {
   const std::optional<LockFile> lock = source.read_lock();
   const std::vector<Finding> drifts = check_lock(source, lock);

@@ -66,6 +66,10 @@ Strings changed_local_files(const Lock& lock, const fs::path& root, AbsentFile a
 /// An error finding for each way in which `lock` is not the stack's, or is missing. Offline.
 std::vector<Finding> check_lock(const StackSource& source, const std::optional<LockFile>& lock);
 
+/// Adds a warning if the lock's wheels were never read, so that nothing says they will run.
+void note_if_unaudited(const StackSource& source, const LockFile& lock,
+                       std::vector<Finding>& findings);
+
 /// The lock for other commands to work from. One that is missing, or no longer matches the stack
 /// file, is refused, since pins move only when someone runs `lock`.
 LockFile matching_lock(const StackSource& source);

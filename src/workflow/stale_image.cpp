@@ -1,6 +1,12 @@
 #include "workflow/stale_image.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "engine/engine.hpp"
+#include "layers/copied_files.hpp"
+#include "model/inheritance.hpp"
 
 namespace stackpin {
 namespace {
@@ -24,9 +30,7 @@ bool keeps_what_was_removed(const Stack& built, const Stack& stack) {
                              [&](const Waiver& waiver) {
                                return std::ranges::count(stack.waivers, waiver) == 0;
                              }) ||
-         std::ranges::any_of(built.tests, [&](const UserTest& test) {
-           return std::ranges::count(stack.tests, test.name, &UserTest::name) == 0;
-         });
+         with_tests_replaced(built.tests, stack.tests).size() > stack.tests.size();
 }
 
 }  // namespace
@@ -40,6 +44,36 @@ bool is_stale(const std::optional<Lock>& of_image, const Stack& stack,
   return has_other_settings(of_image->stack, stack) ||
          (lock && (keeps_what_was_removed(of_image->stack, stack) ||
                    std::ranges::count(lock->platforms, pins_of(*of_image), pins_of) == 0));
+}
+
+std::optional<Finding> compare_copies(const std::string& image, const Stack& stack,
+                                      const Context& context) {
+  if (stack.copies.empty()) {
+    return std::nullopt;
+  }
+  const auto cannot_tell = [&](const std::string& cause, const char* hint) {
+    return Finding{"stale-image", Severity::warning, "",
+                   fmt::format("the files that {} copied may be old: {}", image, cause), hint};
+  };
+  const std::string built = Engine::find(context.engine).label_of(image, copies_label);
+  if (built.empty()) {
+    return cannot_tell("it has no record of them", "build it again");
+  }
+  for (const Copy& copy : stack.copies) {
+    if (!fs::exists(stack.folder / copy.from)) {
+      return cannot_tell(copy.from + " is not here to compare with",
+                         "test it in the folder that it was built from");
+    }
+  }
+  const std::string now = digest_of_copies(stack, {}, context.cache());
+  if (now == built) {
+    return std::nullopt;
+  }
+  const Strings names = changed_copies(built, now, context.cache());
+  return Finding{"stale-image", Severity::error, "",
+                 fmt::format("files under [[copy]] have changed since {} was built{}", image,
+                             names.empty() ? "" : ": " + join_some(names, 4)),
+                 "build it again; .dockerignore leaves out files that do not belong in it"};
 }
 
 }  // namespace stackpin

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "context/context.hpp"
 #include "model/lock_file.hpp"
 
 namespace stackpin {
@@ -11,5 +12,10 @@ namespace stackpin {
 /// the settings are compared.
 bool is_stale(const std::optional<Lock>& of_image, const Stack& stack,
               const std::optional<LockFile>& lock);
+
+/// An error if the files under the stack's [[copy]] sections are no longer those that the image
+/// was built from, and a warning if that cannot be told.
+std::optional<Finding> compare_copies(const std::string& image, const Stack& stack,
+                                      const Context& context);
 
 }  // namespace stackpin

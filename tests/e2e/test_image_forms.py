@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import images
-from support.bases import OCI, like_python_slim, write_base
+from support.bases import OCI, write_base
 from support.cli import run
 
 AMD64 = {"os": "linux", "architecture": "amd64"}
@@ -117,39 +117,3 @@ def put_docker(stackpin, folder, script):
 def test_a_docker_that_is_podman_is_taken_for_podman(stackpin, tmp_path):
     put_docker(stackpin, tmp_path, f'exec {shutil.which("podman")} "$@"')
     assert "podman has no image" in stackpin("test", "stackpin-test:absent", status=2).stderr
-
-
-# Stands in for Docker with containerd's image store.
-CONTAINERD = """
-case "$*" in
-  *APIVersion*) echo "$API" ;;
-  *DriverStatus*) echo '[[driver-type io.containerd.snapshotter.v1]]' ;;
-  *RepoDigests*) echo "mine@$ID" ;;
-  *Identity*) echo "$IDENTITY" ;;
-  *.Id*) echo "$ID" ;;
-  save*) cat "$ARCHIVE" ;;
-  load*) cat >/dev/null; echo 'Error unpacking image demo: no space left on device' ;;
-esac
-"""
-
-
-def test_docker_with_containerds_store(stackpin, tmp_path):
-    layout = write_base(tmp_path / "base", like_python_slim())
-    (entry,) = json.loads((layout / "index.json").read_text())["manifests"]
-    put_docker(stackpin, tmp_path, CONTAINERD)
-    stackpin.environment.update(
-        STACKPIN_ENGINE="docker", ID=entry["digest"], ARCHIVE=archive_of(layout), API="1.53"
-    )
-    stackpin.write_stack([], base="mine:1")
-
-    def lock(identity, **variables):
-        stackpin.lock_path.unlink(missing_ok=True)
-        return stackpin("lock", "stack.toml", env={"IDENTITY": json.dumps(identity), **variables})
-
-    assert "base-not-pinned" in lock({"Pull": [{"Repository": "docker.io/library/mine"}]}).stdout
-    assert "base-not-pinned" in lock(None, API="1.52").stdout
-    assert "reading mine:1 from docker" in lock({"Build": [{"Ref": "a"}]}).stderr
-    assert "reading mine:1 from docker" not in lock(None).stderr
-    assert stackpin.lock()["base"]["id"] == images.manifest(layout)["config"]["digest"]
-
-    assert "no space left" in stackpin("build", "stack.toml", "--load", status=3).stderr

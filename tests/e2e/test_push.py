@@ -45,7 +45,7 @@ def test_only_what_the_registry_lacks_is_sent(stackpin, index, proxy):
     assert stackpin.json(*push(f"{proxy.host}/app"))["pushed_bytes"] > 3_000_000
     proxy.requests.clear()
     assert stackpin.json(*push(f"{proxy.host}/app"))["pushed_bytes"] == 0
-    assert [method for method, *_ in proxy.requests] == ["GET", "HEAD"]
+    assert [method for method, *_ in proxy.requests] == ["GET", "GET"]
 
     index.add("alpha", "2.0")
     stackpin("lock", "stack.toml", "--upgrade", "--no-audit")
@@ -225,7 +225,7 @@ def test_a_full_disk_stops_it_cleanly(stackpin, registry, tmp_path, size):
         pytest.skip("no user namespaces")
     script = """
         mount -t tmpfs -o size=$1 none "$STACKPIN_CACHE_DIR"; shift
-        "$@"; echo "first $?"
+        "$@" >/dev/null; echo "first $?"
         find "$STACKPIN_CACHE_DIR/v1/scratch" "$TAGS" -mindepth 1 2>/dev/null
         mount -o remount,size=50m "$STACKPIN_CACHE_DIR"
         "$@" >/dev/null; echo "second $?"

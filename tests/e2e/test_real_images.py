@@ -356,3 +356,34 @@ def test_an_arm64_image_is_built_here_and_its_bytecode_runs(work, tmp_path):
     )
     assert "\naarch64\n" in log
     assert f"object from '{root}/{images.SITE_PACKAGES}/alpha/__pycache__/latin." in log
+
+
+def test_an_image_is_stale_once_a_copied_file_changes(work, base_tag, new_tag):
+    name = new_tag().replace(":", "-")
+    (project := work.folder / "project").mkdir()
+    (project / "train.py").write_text("first")
+    more = '[[copy]]\nfrom = "project"\nto = "/app"\n'
+    lock(work, ["alpha"], more, name=name)
+    try:
+        work(*BUILD, "--load", "-o", "oci:project/out/layout", "--html", "project/build.html")
+        with (project / "result.json").open("w") as result:
+            work("test", "stack.toml", "--json", "--junit", "project/test.xml", stdout=result)
+        work("test", "stack.toml", "--strict")
+        for file, change in [
+            ("train.py", lambda path: path.write_text("other")),
+            ("train.py", lambda path: (path.write_text("first"), path.chmod(0o755))),
+            ("train.py", Path.unlink),
+            ("new.py", Path.touch),
+        ]:
+            change(project / file)
+            report = work.json("test", "stack.toml", status=1)
+            (finding,) = report["findings"]
+            assert (finding["code"], report["checks"]) == ("stale-image", [])
+            assert f"project/{file}" in finding["message"]
+        work(*BUILD, "--load")
+        work("test", "stack.toml", "--strict")
+
+        lock(work, ["alpha", "nvidia-big"], more, name=name)
+        assert work.json("test", "stack.toml", status=1)["checks"] == []
+    finally:
+        run("docker", "rmi", "--force", name)

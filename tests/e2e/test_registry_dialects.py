@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from support.cli import STACKPIN
-from support.registry import Proxy, ProxyHandler
+from support.registry import ProxyHandler, serve
 
 
 def basic(password):
@@ -118,18 +118,10 @@ class Hosted(ProxyHandler):
         else:
             super().relay()
 
-    do_GET = do_HEAD = do_POST = do_PATCH = do_PUT = do_DELETE = relay
-
 
 class Refusing(ProxyHandler):
     def do_GET(self):
         self.answer(*((200,) if self.path == "/v2/" else self.server.owner.refusal))
-
-
-def serve(registry, handler):
-    proxy = Proxy(registry)
-    proxy.server.RequestHandlerClass = handler
-    return proxy
 
 
 def test_a_push_outlasts_its_token_and_its_password(stackpin, registry, tmp_path):
@@ -159,3 +151,36 @@ def test_a_refusal_for_good_is_not_tried_again(stackpin, registry):
             said = stackpin("audit", f"docker://{server.host}/app", status=3).stderr
             assert words in said
             assert "retrying" not in said
+
+
+class LikeEcr(ProxyHandler):
+    """Takes a password, and answers one that has expired with 403."""
+
+    def relay(self):
+        proxy = self.server.owner
+        if self.command == proxy.expires_at:
+            proxy.secret.write_text("second")
+        sent = self.headers["Authorization"]
+        if sent == f"Basic {basic(proxy.secret.read_text())}":
+            super().relay()
+            return
+        self.body()
+        proxy.refusals += bool(sent)
+        self.answer(*((403,) if sent else (401, b"", {"WWW-Authenticate": 'Basic realm="x"'})))
+
+
+@pytest.mark.parametrize("method", ["HEAD", "POST", "PATCH", "PUT"])
+def test_a_login_that_gets_403_is_looked_up_again(stackpin, registry, tmp_path, method):
+    stackpin.write_stack([])
+    with serve(registry, LikeEcr) as ecr:
+        ecr.expires_at, ecr.secret, ecr.refusals = method, tmp_path / "secret", 0
+        ecr.secret.write_text("first")
+        answer = f"""printf '{{"Username": "user", "Secret": "%s"}}' "$(cat {ecr.secret})" """
+        push = ("build", "stack.toml", "--push", "-t", f"{ecr.host}/app")
+        digest = stackpin.json(*push, env=write_helper(stackpin, tmp_path, answer))["digest"]
+        assert registry.tags("app") == {"latest": digest}
+
+        ecr.refusals = 0
+        (tmp_path / "config.json").write_text(logins(ecr.host, "wrong"))
+        stackpin("audit", f"docker://{ecr.host}/app", env={"DOCKER_CONFIG": tmp_path}, status=3)
+        assert ecr.refusals == 1

@@ -145,3 +145,59 @@ def test_many_packages_share_one_process(stackpin, environment, tmp_path):
         environment.add(f"package{i}", {f"package{i}.py": source})
     assert imports(stackpin, environment) == "250 of 250 modules import"
     assert len(set((tmp_path / "pids").read_text().split())) == 1
+
+
+@pytest.mark.parametrize(
+    ("marker", "status"),
+    [
+        ('python_version >= "3"', 1),
+        ("'3.8' < python_full_version and (os_name == 'nt' or 'linux' in sys_platform)", 1),
+        ('python_version ~= "3.5" and platform_machine != "s390x"', 1),
+        ('extra == "asked_for"', 1),
+        ('python_version < "3.9"', 0),
+        ('python_version == "2.*" or sys_platform not in "linux darwin"', 0),
+        ('python_version >= "3" and extra == "other"', 0),
+    ],
+)
+def test_a_dependency_behind_a_marker_counts_where_that_holds(
+    stackpin, environment, marker, status
+):
+    environment.add("top", requires=["middle[asked-for]"])
+    environment.add("middle", {"middle.py": "import low\n"}, requires=[f"low; {marker}"])
+    assert "low" in imports(stackpin, environment, status=status)
+
+
+@pytest.mark.parametrize(
+    ("gone", "status"),
+    [("app/__init__.py", 1), ("app/inner/__init__.py", 1), ("app/x.py", 0)],
+)
+def test_a_recorded_file_that_is_gone_is_named(stackpin, environment, gone, status):
+    names = ["app/__init__.py", "app/x.py", "app/inner/__init__.py", "app/inner/y.py"]
+    environment.add("app", dict.fromkeys(names, "x = 1\n"))
+    (environment.site_packages / gone).unlink()
+    assert f"app 1.0 has lost {gone}" in imports(stackpin, environment, status=status)
+
+
+def test_what_slim_images_and_namespaces_lose_does_no_harm(stackpin, environment):
+    for name in ("one", "two"):
+        files = ["ns/__init__.py", f"ns/{name}/__init__.py", f"ns/{name}/tests/__init__.py"]
+        environment.add(name, dict.fromkeys(files, ""))
+        (environment.site_packages / files[2]).unlink()
+    (environment.site_packages / "ns/__init__.py").unlink()
+    assert "tests" not in imports(stackpin, environment)
+
+
+@pytest.mark.parametrize(
+    ("files", "module"),
+    [
+        ({"app/core.py": BROKEN}, "app.core"),
+        ({"ns/deep/app.py": BROKEN, "ns/deep/tests/x.py": BROKEN}, "ns.deep.app"),
+        ({"app/core.py": BROKEN, "app/inner/__init__.py": ""}, "app.core"),
+        ({"app/core.py": BROKEN, "app-1.0.dist-info/top_level.txt": "app\n"}, "app.core"),
+    ],
+)
+def test_a_package_with_no_init_is_imported_by_its_modules(stackpin, environment, files, module):
+    environment.add("healthy", {"healthy/__init__.py": "", "recipes/run.py": BROKEN})
+    environment.add("app", files)
+    failures = [x for x in imports(stackpin, environment, status=1).splitlines() if "broken" in x]
+    assert failures == [f"import {module} (app 1.0): RuntimeError: it is broken"]

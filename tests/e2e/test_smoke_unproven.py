@@ -57,7 +57,9 @@ def test_every_package_with_gpu_code_and_no_check_is_named(stackpin, environment
     for name, content in (("plain", library()), ("damaged", kernels[:100])):
         environment.add(name, {f"{name}/__init__.py": "", f"{name}/lib.so": content})
     arguments = ["--env", environment, f"--device={device}", "--strict"]
-    findings = unproven(stackpin.json("test", *arguments, env=WITH_A_GPU))
+    # On a GPU, a pass would rest on the probe alone.
+    status = int(device == "gpu")
+    findings = unproven(stackpin.json("test", *arguments, env=WITH_A_GPU, status=status))
     assert findings.pop("")["message"].endswith("calls them: nvidia-cufft")
     assert set(findings) == {"compiled", "sources", "scripted"}
 
@@ -102,3 +104,41 @@ def test_a_cpu_runtime_that_others_bring_is_only_a_note_beside_a_gpu_build(stack
         environment.add(name)
     report = stackpin.json(*test, status=1, env=WITH_A_GPU)
     assert [f["package"] for f in report["findings"] if f["code"] == "cpu-only"] == ["onnxruntime"]
+
+
+@pytest.mark.parametrize(
+    "package", ["tensorrt-cu12", "tensorrt-cu13-libs", "tf-nightly", "ort-nightly-gpu"]
+)
+def test_the_probe_alone_does_not_prove_a_framework(stackpin, environment, package):
+    environment.add(package)
+    report = stackpin.json("test", "--env", environment, "--device=gpu", env=WITH_A_GPU, status=1)
+    assert details(report, "fail") or codes(report, "error") == ["nothing-ran"]
+
+
+def test_nor_any_other_gpu_build(stackpin, environment):
+    environment.add("cudf-cu12")
+    report = stackpin.json("test", "--env", environment, "--device=gpu", env=WITH_A_GPU)
+    assert unproven(report)["cudf-cu12"]["severity"] == "warning"
+
+
+@pytest.mark.parametrize(("build", "status"), [("custom", 0), ("cupcake.1", 0), ("cu128", 1)])
+def test_only_a_cuda_build_calls_for_a_gpu(stackpin, environment, build, status):
+    environment.add("app", version=f"1.0+{build}")
+    assert (
+        "no-gpu" in codes(stackpin.json("test", "--env", environment, status=status), "error")
+    ) == bool(status)
+
+
+def test_one_rank_is_said_to_launch_no_kernel(stackpin, environment):
+    one_gpu = """
+torch.cuda.device_count.return_value = 1
+torch.cuda.get_device_name.return_value = "H100"
+def spawn(function, arguments, nprocs):
+    with open(f"{arguments[2]}/0.json", "w") as result:
+        result.write('{"wrong": [], "kind": ["gpu", "H100"]}')
+torch.multiprocessing.spawn = spawn
+"""
+    environment.add("torch", {"torch/__init__.py": TORCH + one_gpu})
+    only = ("--device=gpu", "--only=torch.collectives", "--only=probe")
+    report = stackpin.json("test", "--env", environment, *only, env=WITH_A_GPU)
+    assert "no NCCL kernel was launched" in details(report, "pass")["torch.collectives"]

@@ -101,7 +101,7 @@ void engine(const std::string& input) {
   });
   const Engine docker = Engine::find("docker");
   docker.require_image("demo:1");
-  static_cast<void>(docker.has_built("demo:1"));
+  static_cast<void>(docker.origin_of("demo:1"));
   refuse_unless(!docker.layer_chains().empty());
 }
 

@@ -67,7 +67,8 @@ TEST_CASE("imports and the user's commands prove no GPU") {
 
 TEST_CASE("the probe alone is enough only where no framework is installed") {
   CHECK(complaints({}, on_gpu(), {{"numpy", "2"}}, true).empty());
-  CHECK(complaints({}, on_gpu(), {{"tensorrt", "1"}}, true) == Strings{"nothing-ran"});
+  CHECK(complaints({}, on_gpu(), {{"tensorrt", "1"}}, true) ==
+        Strings{"nothing-ran", "not-proven"});
   CHECK(complaints({jax_on("", CheckStatus::skip)}, on_gpu(), {{"jax", "1"}}, true) ==
         Strings{"nothing-ran", "not-proven"});
   CHECK(complaints({jax_on("cpu")}, on_gpu(), {{"jax", "1"}}, true).size() == 1);
@@ -101,7 +102,7 @@ TEST_CASE("auto follows the lock's target or, lacking a lock, what is installed"
   CHECK(expects_gpu({.packages = {{"torch", "2.5.1"}}, .torch_accelerator = Accelerator::nvidia}));
   CHECK_FALSE(expects_gpu({{{"torch", "2.9.0+cpu"}, {"nvidia-ml-py", "1"}}}));
   CHECK_FALSE(expects_gpu({gpu_build, Lock()}));
-  CHECK(expects_gpu({{}, Lock{.stack = {.target = Target()}}}));
+  CHECK(expects_gpu({.lock = Lock(), .target = Target()}));
 }
 
 TEST_CASE("the packages choose the accelerator, and the host settles a tie") {

@@ -23,7 +23,10 @@ std::vector<Check> checks_of(Subject& subject) {
   const Stack stack = {.tests = {{"mine", {"printenv", "JAX_ENABLE_X64"}}}};
   Timings timings;
   return smoke_test(subject,
-                    {DeviceChoice::cpu, stack, {"jax.jit", "user"}, std::chrono::minutes(1)},
+                    {.device = DeviceChoice::cpu,
+                     .stack = stack,
+                     .only = {"jax.jit", "user"},
+                     .limit_per_check = std::chrono::minutes(1)},
                     timings)
       .checks;
 }

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from stackpin_smoke import imports, inventory
+from stackpin_smoke import imports, inventory, markers
 
 from stackpin_trace import protobuf
 from stackpin_trace.site_packages import Site
@@ -27,15 +27,13 @@ LARGEST_WRAPPER = 100
 
 
 def package_from(fields: dict[str, Any]) -> inventory.Package:
-    lines = fields["requirements"]
     return inventory.Package(
         name=fields["name"],
         version=fields["version"],
         folder=Path(),
         files=fields["files"],
         top_level=[],
-        requires=inventory.names_in([line for line in lines if not re.search(r";.*extra", line)]),
-        always_requires=inventory.names_in([line for line in lines if ";" not in line]),
+        requirements=fields["requirements"],
     )
 
 
@@ -60,7 +58,10 @@ class Tracer:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.importer = Interpreter(site).importer
-        self.packages = {name: package_from(p) for name, p in site.packages.items() if name}
+        self.packages = inventory.with_needs(
+            {name: package_from(p) for name, p in site.packages.items() if name},
+            markers.of_cpython_on_linux(".".join(map(str, site.python)), site.machine),
+        )
         self.starts: list[Module] = []
         self.failures: dict[Fault, dict[str, Any]] = {}
 

@@ -7,12 +7,23 @@ import sys
 import time
 from pathlib import Path
 
-from stackpin_smoke import gpu_code, host, inventory, plan, probe, protocol
+from stackpin_smoke import gpu_code, host, inventory, markers, plan, probe, protocol
 from stackpin_smoke.libraries import WheelLibraries
 
 
-def inspect(lock_path: str, probe_path: str) -> None:
+def lacks_of_extras(wanted: list[str], packages: dict[str, inventory.Package]) -> protocol.Message:
+    lacks = {}
+    for extras in filter(None, map(inventory.extras_in, wanted)):
+        needs = inventory.needs_of(extras, packages, markers.of_this_python())
+        if absent := {name for names in needs.values() for name in names} - packages.keys():
+            lacks[extras[0][0]] = sorted(absent)
+    return lacks
+
+
+def inspect(request: protocol.Message) -> None:
     packages = inventory.installed_packages()
+    wanted = inventory.applicable(request["packages"], markers.of_this_python())
+    lock_path = request["lock_path"]
     lock = Path(lock_path).read_text("utf-8", "replace") if os.path.isfile(lock_path) else None
     protocol.send(
         {
@@ -22,7 +33,11 @@ def inspect(lock_path: str, probe_path: str) -> None:
             "host": host.accelerators(),
             "prefix": sys.prefix,
             "lock": lock,
-            "has_probe": os.access(probe_path, os.X_OK),
+            "has_probe": os.access(request["probe_path"], os.X_OK),
+            "python": "{}.{}".format(*sys.version_info),
+            "wanted": wanted,
+            "constraints": inventory.applicable(request["constraints"], markers.of_this_python()),
+            "lacks_of_extras": lacks_of_extras(wanted, packages),
         }
     )
 
@@ -54,4 +69,4 @@ def answer(request: protocol.Message) -> None:
     elif request["action"] == "probe":
         protocol.send(probe.run(request["installed"], request["time_limit"]))
     else:
-        inspect(request["lock_path"], request["probe_path"])
+        inspect(request)

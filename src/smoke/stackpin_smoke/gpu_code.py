@@ -1,4 +1,4 @@
-"""Whether an installed package has GPU code, as far as its files and requirements show."""
+"""Whether an installed package has GPU code, as far as its name, files and requirements show."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from stackpin_smoke.inventory import Package
 KERNEL_SUFFIXES = (".cubin", ".fatbin", ".ptx", ".hsaco", ".cu", ".hip")
 KERNEL_SECTIONS = {b".nv_fatbin", b"__nv_relfatbin", b".hip_fatbin"}
 LIBRARY = re.compile(r"\.so(\.\d+)*$")
+# As makers name their GPU builds, whose code may lie in another package.
+GPU_BUILD = re.compile(r"-(cu1\d+|cuda1\d+x?|gpu|rocm)(-|$)")
 LONGEST_NAME_TABLE = 1 << 20
 
 
@@ -32,6 +34,8 @@ def section_names(path: Path) -> list[bytes]:
 
 
 def is_in(package: Package) -> bool:
+    if GPU_BUILD.search(package.name) and not package.name.startswith("nvidia-"):
+        return True
     # Triton's kernels are Python files like any other.
     if "triton" in package.requires or any(f.endswith(KERNEL_SUFFIXES) for f in package.files):
         return True

@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackpin_smoke import blame, isolation, top_level
+from stackpin_smoke import blame, isolation, lost_files, top_level
 from stackpin_smoke.inventory import Package
 from stackpin_smoke.protocol import Message
 
@@ -140,6 +140,11 @@ def check(
             else:
                 title = f"import {module.name} ({module.package.name} {module.package.version})"
                 broken.append(f"{title}: {failure['error']}".replace("\n", "\n  "))
+
+    # With no __init__.py, Python takes what is left for a namespace, and imports nothing.
+    hollow, other_losses = lost_files.find(packages)
+    broken += [f"{line}, so importing that folder runs nothing" for line in hollow]
+    excused += other_losses
 
     imported = len(modules) - len(failures)
     summary = f"{imported} of {len(modules)} modules import" if modules else "nothing is installed"

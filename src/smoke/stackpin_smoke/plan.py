@@ -22,6 +22,7 @@ class Settings:
     cpu_frameworks: list[str]
     driver_withheld: bool
     locked: list[str]
+    wanted: list[str]
     commands: list[Message]
     time_limit: int
     x64: str | None
@@ -63,8 +64,9 @@ def run_check(
 ) -> Message:
     absent = [] if has_any(installed, check.packages) else list(check.packages)
     absent += [name for name in check.needs if not has_any(installed, [name])]
-    if lost := [name for pattern in absent for name in fnmatch.filter(settings.locked, pattern)]:
-        return {"status": "fail", "detail": f"{lost[0]} is in the lock, but not installed"}
+    for place, names in (("lock", settings.locked), ("stack", settings.wanted)):
+        if lost := [name for pattern in absent for name in fnmatch.filter(names, pattern)]:
+            return {"status": "fail", "detail": f"{lost[0]} is in the {place}, but not installed"}
     if absent:
         return {"status": "skip", "detail": f"{absent[0]} is not installed"}
 
@@ -105,9 +107,10 @@ def steps_for(packages: dict[str, Package], settings: Settings) -> list[Step]:
         imports.check, packages, environment, settings.time_limit, settings.driver_withheld
     )
     steps = [Step("imports", import_all)]
+    expected = [*packages, *settings.locked, *settings.wanted]
     for framework in settings.frameworks:
         for check in framework.checks:
-            if settings.wants(check) and has_any([*packages, *settings.locked], check.packages):
+            if settings.wants(check) and has_any(expected, check.packages):
                 run = partial(run_check, check, framework.name, packages, settings)
                 steps.append(Step(check.name, run, framework.name if check.computes else ""))
     for test in settings.commands:

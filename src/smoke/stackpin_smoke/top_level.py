@@ -32,6 +32,19 @@ def listed_modules(package: Package) -> tuple[set[str], set[str]]:
     return {".".join(f) for f in outermost if f}, {name for name in files if name.isidentifier()}
 
 
+def loose_modules(package: Package, folders: set[str]) -> set[str]:
+    """The outermost modules in each folder that has no __init__.py. Importing that runs nothing."""
+    by_top: dict[str, list[list[str]]] = {}
+    for file in package.files:
+        *above, last = file.split("/")
+        parts = [*above, match[1]] if above and (match := MODULE_FILE.fullmatch(last)) else []
+        is_loose = parts and not any(".".join(above[:n]) in folders for n in range(1, len(parts)))
+        if is_loose and is_dotted_name(parts) and not any(map(STRAYS.fullmatch, parts)):
+            by_top.setdefault(above[0], []).append(parts)
+    depths = {top: min(map(len, found)) for top, found in by_top.items()}
+    return {".".join(p) for top, found in by_top.items() for p in found if len(p) == depths[top]}
+
+
 def exists(module: str) -> bool:
     try:
         return find_spec(module) is not None
@@ -51,7 +64,9 @@ def is_namesake(module: str, package: Package) -> bool:
 def modules_of(package: Package) -> tuple[list[str], list[str]]:
     """The modules that are the point of the package, and the other packages that it ships."""
     folders, files = listed_modules(package)
-    if not any(not STRAYS.fullmatch(name) for name in folders | files):
+    loose = loose_modules(package, folders)
+    has_only_loose = not any(not STRAYS.fullmatch(name) for name in folders | files)
+    if has_only_loose:
         # An editable install, or one with no list of files.
         folders |= {name for name in package.top_level if name.isidentifier() and exists(name)}
         if not package.files:
@@ -66,7 +81,13 @@ def modules_of(package: Package) -> tuple[list[str], list[str]]:
     # Beside a real package, a single file is a script or a plug-in, and importing it may run it.
     main = main or folders or files
     lazy = [m for m in LAZY_MODULES if m.partition(".")[0] in main and has_file(package, m)]
-    return [*sorted(main), *lazy], sorted(folders - main)
+    if not has_only_loose:
+        # Any other such folder beside real packages holds data or scripts.
+        tops = {module.partition(".")[0] for module in main}
+        loose = {module for module in loose if module.partition(".")[0] in tops}
+    elif len(loose) == 1 or not any("extra" in text for text in package.requirements):
+        main = main | loose
+    return [*sorted(main), *lazy], sorted((folders | loose) - main)
 
 
 def has_file(package: Package, module: str) -> bool:

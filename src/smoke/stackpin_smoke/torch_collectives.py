@@ -60,6 +60,7 @@ def collectives() -> Outcome:
         if result["wrong"]:
             raise CheckError(f"{' and '.join(result['wrong'])} gave wrong values on rank {rank}")
 
-    detail = f"{backend}, {ranks} ranks, exact" if ranks > 1 else "nccl, 1 rank: no link was used"
+    alone = "nccl, 1 rank: it started, but no NCCL kernel was launched and no link was used"
+    detail = f"{backend}, {ranks} ranks, exact" if ranks > 1 else alone
     kinds, models = (sorted(set(column)) for column in zip(*(r["kind"] for r in results)))
     return Outcome("+".join(kinds), ", ".join(filter(None, [detail, *models])), {"ranks": ranks})

@@ -82,7 +82,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         index = self.server.index
         # As a proxy, it is sent whole addresses.
-        *_, feed, kind, name = unquote(urlsplit(self.path).path).rstrip("/").split("/")
+        path = re.sub(r"^/whl/cu\d+/", "/simple/", unquote(urlsplit(self.path).path))
+        *_, feed, kind, name = path.rstrip("/").split("/")
         login = index.feed_logins.get(feed, index.login)
         expected = login and "Basic " + base64.b64encode(login.encode()).decode()
         if expected and self.headers["Authorization"] != expected:

@@ -256,4 +256,14 @@ class ProxyHandler(Handler):
                 response.status, content[: len(content) // 2 if fault == "drop" else None], headers
             )
 
-    do_GET = do_HEAD = do_POST = do_PATCH = do_PUT = do_DELETE = relay
+    def do_GET(self):
+        self.relay()
+
+    do_HEAD = do_POST = do_PATCH = do_PUT = do_DELETE = do_GET
+
+
+def serve(registry, handler):
+    """A Proxy with a subclass of ProxyHandler."""
+    proxy = Proxy(registry)
+    proxy.server.RequestHandlerClass = handler
+    return proxy

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <set>
+
+#include "uv/uv.hpp"
+
+namespace stackpin {
+
+/// A framework's own index also has old copies of ordinary packages, and a stack's indexes come
+/// first. Letting the newest on any index win would mend that, but would let anyone replace a
+/// private package by publishing its name. So only those copies are weighed against the rest.
+class FrameworkIndexes {
+ public:
+  explicit FrameworkIndexes(const Strings& stack_indexes);
+
+  /// For each such copy in `chosen` that has a newer version elsewhere, adds that version to the
+  /// request's preferences. Gives whether it added any, and so whether to resolve again.
+  bool prefer_current_versions(const Resolution& chosen, UvRequest& request,
+                               const IndexSettings& settings);
+
+ private:
+  [[nodiscard]] bool is_ordinary(const ResolvedPackage& package) const;
+  PackageVersions find_copies(const Resolution& chosen, const UvRequest& request,
+                              const IndexSettings& settings);
+  [[nodiscard]] PackageVersions newest_elsewhere(const PackageVersions& copies,
+                                                 const UvRequest& request) const;
+
+  Strings m_indexes;
+  /// With the stack's other indexes alone.
+  IndexSettings m_without;
+  std::set<std::pair<std::string, std::string>> m_weighed;
+};
+
+}  // namespace stackpin
