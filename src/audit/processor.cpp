@@ -17,6 +17,15 @@ std::string stem_of_binary(const std::string& path) {
   return split(fs::path(path).filename().string(), '.').at(0);
 }
 
+/// pkg/_core for the same.
+std::string module_of_binary(const std::string& path) {
+  return fs::path(path).replace_filename(stem_of_binary(path));
+}
+
+bool is_extension_module(const std::string& path) {
+  return matches_any({"*.cpython-3*.so", "*.abi3*.so"}, path);
+}
+
 std::string what_it_is_instead(const LibraryFacts& library) {
   if (!library.unreadable.empty() && library.machine == 0) {
     return "is not for Linux";
@@ -29,14 +38,18 @@ std::string what_it_is_instead(const LibraryFacts& library) {
 }
 
 /// None for a file that nothing would try to load.
-std::optional<Severity> severity_of_misfit(const std::string& path, FileUse use,
-                                           const std::string& machine) {
+std::optional<Severity> severity_of_misfit(const LibraryFacts& library, FileUse use,
+                                           const std::string& machine, bool none_fits) {
+  const std::string& path = library.path;
   if (use != FileUse::not_seen) {
     return use == FileUse::loaded ? Severity::error : Severity::warning;
   }
-  if (!matches_any({"*.cpython-3*.so", "*.abi3*.so"}, path) ||
-      matches_any({"test/*", "tests/*", "*/test/*", "*/tests/*"}, path)) {
+  if (matches_any({"test/*", "tests/*", "*/test/*", "*/tests/*"}, path)) {
     return std::nullopt;
+  }
+  if (!is_extension_module(path)) {
+    return none_fits && !name_of_machine(library.machine).empty() ? std::optional(Severity::warning)
+                                                                  : std::nullopt;
   }
   // Python passes over a module that is named for another platform, and may have one in its place.
   const bool is_tried = contains(path, ".abi3") || contains(path, machine + "-linux");
@@ -73,14 +86,20 @@ void check_processor(const PackageFacts& package, std::uint16_t machine,
   std::set<std::string> fitting;
   for (const LibraryFacts& library : package.libraries) {
     if (library.machine == machine) {
-      fitting.insert(stem_of_binary(library.path));
+      fitting.insert({stem_of_binary(library.path), "/" + module_of_binary(library.path)});
     }
   }
   std::map<Severity, Strings> misfits;
   for (const LibraryFacts& library : package.libraries) {
-    const auto severity = severity_of_misfit(library.path, use_of(library.path), name);
+    const FileUse use = use_of(library.path);
+    const auto severity = severity_of_misfit(library, use, name, fitting.empty());
+    // Python finds a module in one folder, while a package may pick a library from any.
+    const bool has_other_build =
+        fitting.contains(use == FileUse::loaded && is_extension_module(library.path)
+                             ? "/" + module_of_binary(library.path)
+                             : stem_of_binary(library.path));
     // A damaged file has a finding of its own.
-    if (severity && !library.corrupt && !fitting.contains(stem_of_binary(library.path))) {
+    if (severity && !library.corrupt && !has_other_build) {
       misfits[*severity].push_back(library.path + " " + what_it_is_instead(library));
     }
   }

@@ -44,6 +44,7 @@ class Search {
     }
     const auto rest = mix(culprits, Side::good, m_between.changes());
     m_result.rest = rest ? try_set(*rest).status : CheckStatus::skip;
+    require_that_good_still_passes();
     m_result.culprits = compare_pins(m_good.lock, m_smallest.lock);
     m_result.failure = try_set(m_smallest).detail;
     m_journal.clear();
@@ -68,6 +69,23 @@ class Search {
     }
     throw Error(Exit::no, "BAD passes, so there is no break to find",
                 "give a command that shows the failure after --" + elsewhere);
+  }
+
+  /// A command that has failed ever since its first run may fail with any packages.
+  void require_that_good_still_passes() {
+    const std::vector<BisectStep>& steps = m_result.steps;
+    if (std::ranges::count(steps, CheckStatus::pass, &BisectStep::status) > 1) {
+      return;
+    }
+    say("no set has passed since GOOD, so running GOOD again");
+    m_testbed.install(m_good.lock);
+    const Trial trial = run_trial(m_testbed, m_good.lock, m_options, m_suspects, m_timings);
+    if (trial.status == CheckStatus::fail) {
+      m_journal.clear();
+      throw Error(
+          Exit::undetermined, "GOOD passed at first, and fails now: " + trial.detail,
+          "make the command independent of its earlier runs, such as of files that they left");
+    }
   }
 
   /// Takes `part` from `side`, the rest of `current` from the other, and all else from GOOD.

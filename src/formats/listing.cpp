@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "util/error.hpp"
+#include "util/glob.hpp"
 #include "util/text.hpp"
 
 namespace stackpin {
@@ -34,6 +35,10 @@ void refuse_what_is_no_listing(std::string_view line, const Strings& words) {
     throw Error(Exit::bad_input, "this is a conda environment file, not a list of requirements",
                 "give what `pip list --format=freeze` prints in that environment");
   }
+  if (matches("[a-z]*::[a-z_]*", words[0]) && !contains(words[0], "@")) {
+    throw Error(Exit::bad_input, "this names a package of a conda channel, not a requirement",
+                "a stack file takes conda-forge's packages under `conda`");
+  }
   if (words[0] == "@EXPLICIT") {
     throw Error(Exit::bad_input,
                 "this is conda's list of its own files, not a list of requirements",
@@ -56,7 +61,7 @@ void refuse_what_is_no_listing(std::string_view line, const Strings& words) {
 
 /// `conda list --export` prints NAME=VERSION=BUILD, which this gives as the row of a plain listing.
 Strings columns_of(std::string_view line) {
-  Strings fields = split(line, '=');
+  Strings fields = split(replace_all(line, "==", "="), '=');
   const auto is_plain = [](const std::string& field) { return is_word(field, "-_.+!"); };
   if (fields.size() != 3 || !std::ranges::all_of(fields, is_plain)) {
     return split_words(line);

@@ -16,6 +16,7 @@
 #include "python/requirement.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
+#include "util/glob.hpp"
 #include "util/nesting.hpp"
 
 namespace stackpin {
@@ -160,11 +161,10 @@ class RequirementsReader {
                    {.is_constraint = option.kind == Kind::constraints, .depth = origin.depth + 1});
         break;
       case Kind::editable:
-        // No index has an editable package, so a bare word is a folder.
-        read_requirement(is_word(option.value.substr(0, option.value.find('[')), "-_. ") &&
-                                 !option.value.starts_with('.')
-                             ? "./" + option.value
-                             : option.value,
+        // No index has an editable package, so what is no address is a folder.
+        read_requirement(matches_any({"[./~]*", "*[@:]*"}, split(option.value, ';')[0])
+                             ? option.value
+                             : "./" + option.value,
                          origin);
         break;
       case Kind::main_index:
@@ -216,11 +216,14 @@ class RequirementsReader {
 
   /// ".", "./lib[gpu]" and "libs/core" name a project by its folder alone.
   static std::string with_name(const std::string& line, const fs::path& folder) {
-    const std::size_t bracket = std::min(line.find('['), line.size());
-    const bool is_path = line.starts_with('.') ||
-                         (contains(line, "/") && line.find_first_of("@:") == std::string::npos);
-    const auto name = is_path ? project_name(folder / line.substr(0, bracket)) : std::nullopt;
-    return name ? fmt::format("{}{} @ {}", *name, line.substr(bracket), line.substr(0, bracket))
+    const std::size_t marker = std::min(line.find(';'), line.size());
+    const std::size_t bracket = std::min(line.find('['), marker);
+    const std::string path(trim(line.substr(0, bracket)));
+    const bool is_path = path.starts_with('.') ||
+                         (contains(path, "/") && path.find_first_of("@:") == std::string::npos);
+    const auto name = is_path ? project_name(folder / path) : std::nullopt;
+    return name ? fmt::format("{}{} @ {} {}", *name, line.substr(bracket, marker - bracket), path,
+                              line.substr(marker))
                 : line;
   }
 

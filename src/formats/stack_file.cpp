@@ -79,6 +79,9 @@ class StackReader : TomlReader {
     std::optional<StackDefinition> parent = read_parent(stack);
     read_base_settings(stack, parent ? &parent->stack : nullptr);
     read_packages(stack);
+    for (const auto& [path, file] : m_requirements) {
+      definition.requirements_files.push_back(m_folder / path);
+    }
     read_settings(stack);
     if (const toml::node* node = root().get("test_env")) {
       for (const auto& entry : assignments(*node)) {

@@ -18,6 +18,8 @@ struct StackDefinition {
   std::map<std::string, std::string> test_env;
   /// Searched first in nightly mode. Empty for none.
   std::string nightly_index;
+  /// The files under `requirements`.
+  std::vector<fs::path> requirements_files;
 
   /// The stack as it would be with that `mode`.
   [[nodiscard]] Stack in_mode(Mode mode) const;

@@ -179,7 +179,7 @@ class ImageAssembler {
     }
     m_pipeline.add({}, [&](std::size_t) {
       m_base_ready.get();
-      // With nothing to overlap, the end of the push may find that none is needed.
+      // With nothing to overlap, they are left to the end of the push.
       for (const Layer& layer :
            m_options.on_layer && !to_build.empty() ? m_base.layers : std::vector<Layer>()) {
         m_options.on_layer(layer);

@@ -88,6 +88,19 @@ void add_through_links(const RootFiles& files, const std::string& path, const st
   }
 }
 
+bool has_library_below(const RootFiles& files, const std::string& folder) {
+  const std::string start = files.resolve(folder);
+  // '0' is the character after '/'.
+  return folder.starts_with('/') && !start.empty() &&
+         std::any_of(files.nodes().lower_bound(start + "/"), files.nodes().lower_bound(start + "0"),
+                     [](const auto& entry) { return entry.second.library.has_value(); });
+}
+
+void note_unaudited(const std::string& what, Installed& installed) {
+  installed.findings.push_back({"unknown", Severity::warning, "", what + ", and was not audited",
+                                "copy that folder out of the image, and audit it"});
+}
+
 FileFinder files_of_image(const RootFiles& files) {
   return {[&](const std::string& path) {
             const Node* node = files.find(path);
@@ -153,11 +166,16 @@ Installed scan_image(const std::vector<fs::path>& layers, const Base& image, con
     for (const auto& [path, library] : site.libraries) {
       installed.system.sonames.insert(fs::path(path).filename());
     }
-    if (folder != main_site->first && count_gpu_libraries(site) > 0) {
-      installed.findings.push_back(
-          {"unknown", Severity::warning, "",
-           fmt::format("{} also has GPU code, and was not audited", folder),
-           "copy that environment out of the image, and audit the folder"});
+    // Any Python that is not in a virtual environment also reads its user's packages.
+    const bool is_users = settings.empty() && contains(folder, "/.local/lib/");
+    if (folder != main_site->first && (count_gpu_libraries(site) > 0 || is_users)) {
+      note_unaudited(folder + (is_users ? " also has packages" : " also has GPU code"), installed);
+    }
+  }
+  for (const std::string& folder : split_words(variable_of(image, "PYTHONPATH"), ":")) {
+    if (has_library_below(files, folder) &&
+        files.resolve(folder) != files.resolve(main_site->first)) {
+      note_unaudited(folder + " is on PYTHONPATH and has libraries", installed);
     }
   }
   return installed;

@@ -50,19 +50,22 @@ std::vector<fs::path> find_site_packages(const fs::path& folder) {
   return candidates;
 }
 
-/// It follows a link to a folder, but not one that leads back up, nor twice to the same.
+/// It follows a link to a folder, but not one that leads back to where the walk has come from.
 SiteFiles read_site(const fs::path& site) {
   SiteFiles files;
   Strings libraries;
-  std::set<std::string> followed;
+  // The real place of each link on the way to the current entry, by its depth.
+  std::map<int, std::string> links;
   for (fs::recursive_directory_iterator walk(site, fs::directory_options::follow_directory_symlink);
        walk != fs::recursive_directory_iterator(); ++walk) {
     const std::string path = walk->path().lexically_relative(site);
+    links.erase(links.lower_bound(walk.depth()), links.end());
     std::error_code broken;
     if (walk->is_symlink() && walk->is_directory(broken)) {
       const std::string target = fs::canonical(*walk) / "";
-      const std::string here = fs::canonical(walk->path().parent_path()) / "";
-      if (here.starts_with(target) || !followed.insert(target).second) {
+      links[walk.depth()] = fs::canonical(walk->path().parent_path()) / "";
+      if (std::ranges::any_of(links,
+                              [&](const auto& link) { return link.second.starts_with(target); })) {
         walk.disable_recursion_pending();
       }
     } else if (!walk->is_regular_file(broken)) {

@@ -64,7 +64,7 @@ class OutsideReader {
       }
       if (const auto library = m_finder.read_library(m_site / file)) {
         (m_files.libraries[file] = *library).path = file;
-      } else {
+      } else if (!matches_any({"*/test/*", "*/tests/*"}, file)) {  // Slim images drop those.
         gone.push_back(file);
       }
     }
@@ -86,6 +86,11 @@ class OutsideReader {
 
   void read_path_file(const std::string& name, const std::string& text) {
     for (const std::string& line : split_lines(text)) {
+      if (line.starts_with("import ") && contains(line, "addsitedir(")) {
+        m_findings.push_back({"unknown", Severity::warning, "",
+                              name + " runs code that adds a folder, and that was not read",
+                              audit_by_path});
+      }
       const std::string place = (m_site / trim(line) / "").lexically_normal();
       // The folders within site-packages were read, but no archive was. Ours holds only pip.
       const bool is_read =

@@ -16,10 +16,11 @@ std::string listing_key(const std::string& digest) {
   return "copied files 1\n" + digest;
 }
 
-/// As with `stackpin test >log`.
-bool is_written_by_this_run(const fs::path& path) {
+/// As with `stackpin test >out` or `stackpin test | tee test.log`.
+bool is_output_of_a_run(const fs::path& path) {
   std::error_code closed;
-  return fs::equivalent(path, "/dev/stdout", closed) || fs::equivalent(path, "/dev/stderr", closed);
+  return path.extension() == ".log" || fs::equivalent(path, "/dev/stdout", closed) ||
+         fs::equivalent(path, "/dev/stderr", closed);
 }
 
 /// Each is named by its path from the stack file. Folders are left out, since results make some.
@@ -35,7 +36,7 @@ std::vector<LocalFile> files_that_count(const Copy& copy, const fs::path& root,
                              : std::vector<LocalFile>()) {
     if (file.name.starts_with(layout) || is_result_of_stackpin(file.path)) {
       layout = file.name.starts_with(layout) ? layout : file.name + "/";
-    } else if (file.type != TarEntry::Type::folder && !is_written_by_this_run(file.path)) {
+    } else if (file.type != TarEntry::Type::folder && !is_output_of_a_run(file.path)) {
       file.name = (fs::path(copy.from) / file.name).lexically_normal();
       files.push_back(std::move(file));
     }

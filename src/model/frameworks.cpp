@@ -10,7 +10,8 @@ constexpr const char* frameworks_file = "src/model/data/frameworks.toml";
 
 const KnownKeys& framework_keys() {
   static const KnownKeys keys = {
-      {"", {"builds_for", "vendor_libraries", "from_own_index", "framework"}},
+      {"",
+       {"builds_for", "vendor_libraries", "from_own_index", "copied_to_own_index", "framework"}},
       {"builds_for", {"nvidia", "amd", "tpu"}},
       {"framework",
        {"name",          "packages",   "base_packages",    "native_packages",   "gpu_code_in",
@@ -36,6 +37,7 @@ class FrameworkReader {
     add_builds(m_toml.root(), table);
     table.vendor_libraries = list_at(m_toml.root(), "vendor_libraries");
     table.from_own_index = list_at(m_toml.root(), "from_own_index");
+    table.copied_to_own_index = list_at(m_toml.root(), "copied_to_own_index");
     for (const toml::table* entry : tables_at(m_toml.root(), "framework")) {
       table.frameworks.push_back(read_framework(*entry));
       add_builds(*entry, table);

@@ -67,6 +67,7 @@ struct FrameworkTable {
   std::map<std::string, Strings> builds_for;
   Strings vendor_libraries;
   Strings from_own_index;
+  Strings copied_to_own_index;
 };
 
 /// Throws an Error, with the line, for an unknown key or a value of the wrong type.

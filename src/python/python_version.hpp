@@ -14,4 +14,8 @@ Version release_of(std::string_view version);
 /// judging what is installed; choosing versions is uv's work.
 bool satisfies(std::string_view version, std::string_view specifiers);
 
+/// The same by whole versions, in which 2.0rc1, 2.0 and 2.0.post1 all differ. A specifier with no
+/// local part, such as +cu128, takes any.
+bool satisfies_exactly(std::string_view version, std::string_view specifiers);
+
 }  // namespace stackpin

@@ -113,14 +113,9 @@ void Pusher::send_parts(const ImageSet& set, Destination& destination) {
 
 void Pusher::finish(const ImageSet& set) {
   for (Destination& destination : m_destinations) {
-    Strings stale = destination.tags;
-    std::erase_if(stale, [&](const std::string& tag) {
-      return destination.repository.has_manifest(tag, set.document());
-    });
-    if (!stale.empty()) {
-      send_parts(set, destination);
-    }
-    for (const std::string& tag : stale) {
+    // Even under a tag that is right, a registry's clean-up may have removed a part.
+    send_parts(set, destination);
+    for (const std::string& tag : destination.tags) {
       destination.repository.put_manifest(tag, set.media_type(), set.document());
     }
   }

@@ -70,12 +70,6 @@ std::string Repository::get_manifest(const std::string& reference) {
   return is_digest(reference) ? checked(std::move(response.body), reference) : response.body;
 }
 
-bool Repository::has_manifest(const std::string& reference, const std::string& content) {
-  // A header with the digest would be only the server's word for it.
-  const HttpResponse response = send("GET", "manifests/" + reference, accept_manifests());
-  return response.succeeded() && response.body == content;
-}
-
 void Repository::read_back(const std::string& reference, const std::string& content) {
   HttpResponse response;
   for (unsigned tries = 0; tries < most_reads_back; ++tries) {
@@ -107,6 +101,11 @@ void Repository::read_back(const std::string& reference, const std::string& cont
 
 void Repository::put_manifest(const std::string& reference, const std::string& media_type,
                               const std::string& content) {
+  // A header with the digest would be only the server's word for it.
+  if (const HttpResponse held = send("GET", "manifests/" + reference, accept_manifests());
+      held.succeeded() && held.body == content) {
+    return;
+  }
   // While another push commits the same blob, `distribution` reads its link as empty.
   const HttpResponse response =
       send("PUT", "manifests/" + reference, {"Content-Type: " + media_type}, content,

@@ -25,10 +25,7 @@ class Repository {
   /// By tag or digest. One that is asked for by digest is checked against it.
   std::string get_manifest(const std::string& reference);
 
-  /// Whether a tag or digest stands for exactly these bytes.
-  bool has_manifest(const std::string& reference, const std::string& content);
-
-  /// Throws unless the registry then gives the same bytes back.
+  /// Sends it unless it is there, and throws unless the registry then gives the same bytes back.
   void put_manifest(const std::string& reference, const std::string& media_type,
                     const std::string& content);
 

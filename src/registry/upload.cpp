@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <shared_mutex>
+#include <utility>
 
 namespace stackpin {
 namespace {
@@ -20,10 +21,11 @@ bool is_lost(const HttpResponse& response) {
   return response.status == 404 || response.status == 416;
 }
 
-/// The ways in which a limit on time or size shows.
+/// The ways in which a limit on time or size shows. 499 is nginx's, and 524 Cloudflare's.
 bool is_cut(const HttpResponse& response) {
   const long status = response.status;
-  return status == 0 || status == 408 || status == 413 || status == 502 || status == 504;
+  return status == 0 || status == 408 || status == 413 || status == 499 || status == 502 ||
+         status == 504 || status == 524;
 }
 
 class BlobUpload {
@@ -40,8 +42,8 @@ class BlobUpload {
     while (true) {
       const std::uint64_t furthest = m_furthest;
       HttpResponse response = m_session.retry([&] { return try_on_link(); });
-      if (!response.failure || !response.failure->transient || m_furthest == furthest ||
-          m_furthest == m_size) {
+      if (!response.failure || !response.failure->transient || response.status == 429 ||
+          m_furthest == furthest || m_furthest == m_size) {
         return response;
       }
     }
@@ -58,6 +60,13 @@ class BlobUpload {
   }
 
   HttpResponse try_once() {
+    // A proxy may tire of waiting while the registry stores the blob.
+    if (std::exchange(m_was_closed, false)) {
+      if (HttpResponse held = m_session.send({"HEAD", m_session.address("blobs/" + m_digest)});
+          held.succeeded()) {
+        return held;
+      }
+    }
     if (!m_location.empty()) {
       ask_how_far();
     }
@@ -82,6 +91,7 @@ class BlobUpload {
                        percent_encode(m_digest)),
            {binary_content}});
       m_location.clear();
+      m_was_closed = true;
     }
     learn_from(response);
     return response;
@@ -136,6 +146,7 @@ class BlobUpload {
     HttpResponse response = exchange(std::move(request));
     if (response.succeeded()) {
       reach(end);
+      m_takes_chunks |= m_is_split;
     }
     return response;
   }
@@ -147,23 +158,32 @@ class BlobUpload {
 
   /// Chooses how to try again after a failure, and marks it as worth that.
   void learn_from(HttpResponse& response) {
-    if (!response.failure) {
+    if (!response.failure || response.status == 429) {
       return;
     }
-    const bool is_too_large = response.status == 413;
     bool& is_worth_a_try = response.failure->transient;
-    if (is_lost(response) || (is_cut(response) && (is_worth_a_try || is_too_large))) {
-      ++m_cuts;
-      const bool has_shrunk = (m_cuts > 1 || is_too_large) && shrink_chunks();
-      is_worth_a_try = !is_too_large || has_shrunk;
-    } else if (m_is_split && !is_worth_a_try) {
-      // It takes no chunks, or did not put them together as they were sent.
+    if (m_is_split && refuses_chunks(response)) {
       m_may_split = false;
       is_worth_a_try = true;
+    } else if (is_worth_a_try || is_lost(response) || (is_cut(response) && response.status != 0)) {
+      const bool is_too_large = response.status == 413;
+      const bool has_shrunk = (++m_cuts > 1 || is_too_large) && shrink_chunks();
+      is_worth_a_try = !is_too_large || has_shrunk;
     }
-    if (!is_cut(response) && (is_lost(response) || !m_is_split || !m_may_split)) {
+    if (is_lost(response) || !m_may_split) {
       m_location.clear();
     }
+  }
+
+  /// Or does not put them together as they were sent. Each registry says so in its own way.
+  bool refuses_chunks(const HttpResponse& response) {
+    if (is_cut(response)) {
+      return false;
+    }
+    if (response.status >= 500) {
+      return !m_takes_chunks && ++m_faults_with_chunks > 1;
+    }
+    return !is_lost(response) || !m_takes_chunks;
   }
 
   bool shrink_chunks() {
@@ -177,7 +197,10 @@ class BlobUpload {
   HttpRequest m_content;
   std::uint64_t m_size;
   bool m_may_split;
+  bool m_takes_chunks = false;
+  unsigned m_faults_with_chunks = 0;
   unsigned m_cuts = 0;
+  bool m_was_closed = false;
   /// 0 for all that is left.
   std::uint64_t m_chunk = 0;
   std::uint64_t m_furthest = 0;

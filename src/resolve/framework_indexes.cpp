@@ -6,16 +6,12 @@
 
 #include "model/frameworks.hpp"
 #include "python/indexes.hpp"
+#include "util/console.hpp"
 #include "util/glob.hpp"
 #include "uv/messages.hpp"
 
 namespace stackpin {
 namespace {
-
-/// As against a source, or a wheel that the request names by its address.
-bool is_from_index(const ResolvedPackage& package, const UvRequest& request) {
-  return !package.wheels.empty() && std::ranges::count(request.from_source, package.name) == 0;
-}
 
 bool is_same_index(const std::string& one, const std::string& other) {
   const auto place_of_index = [](const std::string& address) {
@@ -25,60 +21,54 @@ bool is_same_index(const std::string& one, const std::string& other) {
   return place_of_index(one) == place_of_index(other);
 }
 
-}  // namespace
-
-FrameworkIndexes::FrameworkIndexes(const Strings& stack_indexes) {
-  Strings others;
-  for (const std::string& index : stack_indexes) {
-    (is_framework_index(index) ? m_indexes : others).push_back(index);
-  }
-  if (!m_indexes.empty()) {
-    m_without = read_index_settings(others);
-  }
+bool is_hardware_build(const PackageVersions::value_type& package) {
+  return matches_any({"*+cu[0-9]*", "*+cuda[0-9]*", "*+rocm*", "*+cpu*", "*+xpu*"}, package.second);
 }
 
-bool FrameworkIndexes::is_ordinary(const ResolvedPackage& package) const {
-  const std::string& name = package.name;
-  const auto is_of = [&](const Framework& framework) {
-    return matches_any(framework.packages, name) || matches_any(framework.gpu_code_in, name);
-  };
-  const auto is_named_in = [&](const std::string& index) {
-    return std::ranges::count(split_words(index, "/."), name) > 0;
-  };
-  // A build, a nightly and a release candidate have letters in their versions.
-  return Version::parse(package.version.substr(0, package.version.find(".post"))) &&
-         !matches_any(framework_table().vendor_libraries, name) &&
-         !matches_any(framework_table().from_own_index, name) &&
-         std::ranges::none_of(frameworks(), is_of) && std::ranges::none_of(m_indexes, is_named_in);
+bool is_part_of_framework(const std::string& name) {
+  return matches_any(framework_table().vendor_libraries, name) ||
+         matches_any(framework_table().from_own_index, name) ||
+         std::ranges::any_of(frameworks(), [&](const Framework& framework) {
+           return matches_any(framework.packages, name) || matches_any(framework.gpu_code_in, name);
+         });
 }
 
-/// A version that is preferred already, as a lock's pin is, stays.
-PackageVersions FrameworkIndexes::find_copies(const Resolution& chosen, const UvRequest& request,
-                                              const IndexSettings& settings) {
-  PackageVersions copies;
+/// Those from an index, as against a source, or a wheel that the request names by its address.
+PackageVersions indexed_versions(const Resolution& chosen, const UvRequest& request) {
+  PackageVersions versions;
   for (const ResolvedPackage& package : chosen.packages) {
-    const auto preferred = request.preferences.find(package.name);
-    const bool is_kept =
-        preferred != request.preferences.end() && preferred->second == package.version;
-    if (!is_kept && is_from_index(package, request) && is_ordinary(package) &&
-        m_weighed.emplace(package.name, package.version).second) {
-      copies[package.name] = package.version;
+    if (!package.wheels.empty() && std::ranges::count(request.from_source, package.name) == 0) {
+      versions[package.name] = package.version;
     }
   }
-  if (!copies.empty()) {
-    auto origins = indexes_serving(copies, request, settings);
-    std::erase_if(copies, [&](const auto& copy) {
-      return std::ranges::none_of(m_indexes, [&](const std::string& index) {
-        return is_same_index(index, origins[copy.first]);
-      });
-    });
-  }
-  return copies;
+  return versions;
 }
 
-/// On the first of the other indexes that has the package, which may be a private one.
-PackageVersions FrameworkIndexes::newest_elsewhere(const PackageVersions& copies,
-                                                   const UvRequest& request) const {
+/// Which of the packages that one index served it has only as copies. A private index may have
+/// such an address, or such builds. So unless it has both, only well-known names count.
+PackageVersions copies_among(PackageVersions served, const std::string& index) {
+  const bool has_address = is_framework_index(index);
+  const bool has_build = std::ranges::any_of(served, is_hardware_build);
+  const bool is_certain =
+      has_address && (has_build || std::ranges::any_of(served, [](const auto& package) {
+                        return is_part_of_framework(package.first);
+                      }));
+  std::erase_if(served, [&](const auto& package) {
+    const auto& [name, version] = package;
+    // A build, a nightly and a release candidate have letters in their versions.
+    if ((!has_address && !has_build) || !Version::parse(version.substr(0, version.find(".post")))) {
+      return true;
+    }
+    return !matches_any(framework_table().copied_to_own_index, name) &&
+           (!is_certain || is_part_of_framework(name) ||
+            std::ranges::count(split_words(index, "/."), name) > 0);
+  });
+  return served;
+}
+
+/// Those that are newer on the first index of `settings` to have them, which may be a private one.
+PackageVersions newer_versions(const PackageVersions& copies, const UvRequest& request,
+                               const IndexSettings& settings) {
   UvRequest alone = {.interpreter = request.interpreter,
                      .with_dependencies = false,
                      .with_prereleases = request.with_prereleases,
@@ -90,7 +80,7 @@ PackageVersions FrameworkIndexes::newest_elsewhere(const PackageVersions& copies
   }
   PackageVersions newest;
   try {
-    for (const ResolvedPackage& package : resolve_with_uv(alone, m_without).packages) {
+    for (const ResolvedPackage& package : resolve_with_uv(alone, settings).packages) {
       if (package.version != copies.at(package.name)) {
         newest[package.name] = package.version;
       }
@@ -101,42 +91,90 @@ PackageVersions FrameworkIndexes::newest_elsewhere(const PackageVersions& copies
     }
     // One of them is nowhere else.
     for (const auto& copy : copies.size() > 1 ? copies : PackageVersions()) {
-      newest.merge(newest_elsewhere({copy}, request));
+      newest.merge(newer_versions({copy}, request, settings));
     }
   }
   return newest;
 }
 
+/// As a lock's pin is.
+bool is_preferred(const PackageVersions::value_type& package, const UvRequest& request) {
+  const auto preferred = request.preferences.find(package.first);
+  return preferred != request.preferences.end() && preferred->second == package.second;
+}
+
+}  // namespace
+
+FrameworkIndexes::Origins FrameworkIndexes::origins_of(const PackageVersions& versions,
+                                                       const UvRequest& request,
+                                                       const IndexSettings& settings) const {
+  Origins origins;
+  for (const auto& [name, address] : indexes_serving(versions, request, settings)) {
+    for (const std::string& index : m_indexes) {
+      if (is_same_index(index, address)) {
+        origins[name] = index;
+      }
+    }
+  }
+  return origins;
+}
+
 bool FrameworkIndexes::prefer_current_versions(const Resolution& chosen, UvRequest& request,
                                                const IndexSettings& settings) {
-  const PackageVersions copies =
-      m_indexes.empty() ? PackageVersions() : find_copies(chosen, request, settings);
+  const PackageVersions versions = indexed_versions(chosen, request);
+  const auto is_settled = [&](const PackageVersions::value_type& package) {
+    return is_preferred(package, request) || m_weighed.contains(package);
+  };
+  if (m_indexes.empty() || std::ranges::all_of(versions, is_settled) ||
+      (std::ranges::none_of(m_indexes, is_framework_index) &&
+       std::ranges::none_of(versions, is_hardware_build))) {
+    return false;
+  }
+  const Origins origins = origins_of(versions, request, settings);
+  std::map<std::string, PackageVersions> served;
+  for (const auto& [name, index] : origins) {
+    served[index][name] = versions.at(name);
+  }
+  PackageVersions copies;
+  Strings others = m_indexes;
+  std::erase_if(others, [&](const std::string& index) {
+    const PackageVersions its_own = copies_among(served[index], index);
+    copies.insert(its_own.begin(), its_own.end());
+    return !its_own.empty() || is_framework_index(index);
+  });
+  std::erase_if(copies, is_settled);
+  m_weighed.insert(versions.begin(), versions.end());
   const PackageVersions newest =
-      copies.empty() ? PackageVersions() : newest_elsewhere(copies, request);
+      copies.empty() ? copies : newer_versions(copies, request, read_index_settings(others));
   if (newest.empty()) {
     return false;
   }
-  // With all else held, the newest on any index can safely win.
+
+  // Only the copies' versions are taken from this answer, so here the newest anywhere may win.
   UvRequest held = request;
-  for (const ResolvedPackage& package : chosen.packages) {
-    if (const auto limit = newest.find(package.name); limit != newest.end()) {
-      held.preferences.erase(package.name);
-      held.constraints.push_back(
-          fmt::format("{}>={},<={}", package.name, package.version, limit->second));
-    } else if (!package.version.empty()) {
-      held.constraints.push_back(fmt::format("{}==={}", package.name, package.version));
+  for (const auto& package : versions) {
+    const auto& [name, version] = package;
+    if (newest.contains(name)) {
+      held.preferences.erase(name);
+      held.constraints.push_back(fmt::format("{}>={},<={}", name, version, newest.at(name)));
+    } else if (origins.contains(name) || is_preferred(package, request)) {
+      held.constraints.push_back(fmt::format("{}==={}", name, version));
     }
   }
   IndexSettings all_together = settings;
   all_together.uv_environment["UV_INDEX_STRATEGY"] = "unsafe-best-match";
-  bool has_news = false;
+  Strings moved;
   for (const ResolvedPackage& package : resolve_with_uv(held, all_together).packages) {
     if (newest.contains(package.name) && package.version != copies.at(package.name)) {
       request.preferences[package.name] = package.version;
-      has_news = true;
+      moved.push_back(package.name);
     }
   }
-  return has_news;
+  if (!moved.empty()) {
+    say("the framework's index has only old copies of these, so they come from another: " +
+        join(moved, ", "));
+  }
+  return !moved.empty();
 }
 
 }  // namespace stackpin

@@ -11,7 +11,7 @@ namespace stackpin {
 /// private package by publishing its name. So only those copies are weighed against the rest.
 class FrameworkIndexes {
  public:
-  explicit FrameworkIndexes(const Strings& stack_indexes);
+  explicit FrameworkIndexes(Strings stack_indexes) : m_indexes(std::move(stack_indexes)) {}
 
   /// For each such copy in `chosen` that has a newer version elsewhere, adds that version to the
   /// request's preferences. Gives whether it added any, and so whether to resolve again.
@@ -19,15 +19,13 @@ class FrameworkIndexes {
                                const IndexSettings& settings);
 
  private:
-  [[nodiscard]] bool is_ordinary(const ResolvedPackage& package) const;
-  PackageVersions find_copies(const Resolution& chosen, const UvRequest& request,
-                              const IndexSettings& settings);
-  [[nodiscard]] PackageVersions newest_elsewhere(const PackageVersions& copies,
-                                                 const UvRequest& request) const;
+  /// By name, for the packages that come from one of the stack's indexes.
+  using Origins = std::map<std::string, std::string>;
+
+  [[nodiscard]] Origins origins_of(const PackageVersions& versions, const UvRequest& request,
+                                   const IndexSettings& settings) const;
 
   Strings m_indexes;
-  /// With the stack's other indexes alone.
-  IndexSettings m_without;
   std::set<std::pair<std::string, std::string>> m_weighed;
 };
 

@@ -10,29 +10,16 @@
 namespace stackpin {
 namespace {
 
-/// The lock has a version's normal form, and the package its author's spelling.
-std::pair<Version, std::string> comparable_version(const std::string& version) {
-  return {release_of(version),
-          normalize_name(version.substr(std::min(version.find('+'), version.size())))};
-}
-
 /// "none" for a package that is not installed. Empty if it is installed as it is locked.
 std::string installed_instead(const LockedPackage& package, const Contents& contents) {
   const auto installed = contents.packages.find(package.name);
   if (installed == contents.packages.end()) {
     return "none";
   }
-  return comparable_version(installed->second) == comparable_version(package.version)
-             ? ""
-             : installed->second;
-}
-
-/// A pin such as ==2.9.0+cu128 also names a build, which satisfies() does not look at.
-bool meets_requirement(const std::string& version, const std::string& specifiers) {
-  const bool names_build = contains(specifiers, "+") && specifiers.starts_with("==");
-  return satisfies(version, specifiers) &&
-         (!names_build ||
-          comparable_version(version).second == comparable_version(specifiers).second);
+  // The lock has a version's normal form, and the package its author's spelling.
+  const bool is_same = satisfies_exactly(installed->second, "==" + package.version) &&
+                       satisfies_exactly(package.version, "==" + installed->second);
+  return is_same ? "" : installed->second;
 }
 
 Finding stack_mismatch(std::string package, std::string message) {
@@ -88,7 +75,7 @@ std::vector<Finding> differences_from_stack(const Contents& contents, const Stac
   for (const Requirement& limit : limits_of(stack, contents)) {
     const auto installed = contents.packages.find(limit.name);
     if (installed != contents.packages.end() &&
-        !meets_requirement(installed->second, limit.specifiers)) {
+        !satisfies_exactly(installed->second, limit.specifiers)) {
       findings.push_back(
           stack_mismatch(limit.name, fmt::format("the stack asks for {}{}, but {} is installed",
                                                  limit.name, limit.specifiers, installed->second)));

@@ -100,6 +100,10 @@ void note_untested(const std::vector<Attempt>& attempts, const Contents& content
                           "add a [[test]] command of your own to the stack file"});
     }
   }
+  if (is_probe_alone && untested_packages(contents).empty()) {
+    findings.push_back({"not-proven", Severity::note, "",
+                        "only the probe used the accelerator, since no framework is installed"});
+  }
   if (!libraries.empty()) {
     findings.push_back(
         {"not-proven", Severity::note, "",

@@ -53,7 +53,7 @@ class Builder {
 
   void build(const StackSource& source, Report& report, const Context& context) {
     BuildResult& result = report.result.emplace<BuildResult>();
-    const LockFile file = lock_of(source, result, context);
+    const LockFile file = lock_of(source, report, context);
     if (!m_options.base_only) {
       note_if_unaudited(source, file, context.findings);
     }
@@ -123,17 +123,21 @@ class Builder {
   }
 
   /// In a mode that looks for the newest, only the image records what was found.
-  LockFile lock_of(StackSource source, BuildResult& result, const Context& context) {
+  LockFile lock_of(StackSource source, Report& report, const Context& context) {
     if (m_options.frozen) {
       return matching_lock(source);
     }
     if (const Mode mode = m_request.mode.value_or(source.stack.mode); mode != Mode::pinned) {
       source.stack = source.in_mode(mode);
       LockUpdate update = m_locker.lock(source, context);
-      result.changes = std::move(update.changes);
+      std::get<BuildResult>(report.result).changes = std::move(update.changes);
       return std::move(update.lock);
     }
     LockFile lock = m_locker.lock_if_missing(source, context);
+    // With the lock in place, a second try would not see its warnings, and would pass.
+    if (report.strict && report.status() != Exit::yes) {
+      m_locker.unstage(source);
+    }
     // No image leaves with pins that an interrupted run would lose.
     if (source.cell.name.empty() || has_destination()) {
       save_new_locks();

@@ -1,5 +1,7 @@
 #include "workflow/export.hpp"
 
+#include <algorithm>
+
 #include "export/python_locks.hpp"
 #include "export/sbom.hpp"
 #include "util/console.hpp"
@@ -33,24 +35,23 @@ std::string format_export(const Lock& lock, ExportFormat format, const fs::path&
 void export_lock(const ExportRequest& request, Report& report, const Context& context) {
   const std::string& output = request.output;
   const StackSource source = StackSource::open(request.stack);
-  std::error_code absent;
-  if (fs::equivalent(output, request.stack, absent) ||
-      fs::equivalent(output, source.lock_path, absent)) {
+  std::vector<fs::path> inputs = source.requirements_files;
+  inputs.insert(inputs.end(), {request.stack, source.lock_path});
+  if (std::error_code absent; std::ranges::any_of(
+          inputs, [&](const fs::path& input) { return fs::equivalent(output, input, absent); })) {
     throw Error(Exit::bad_input, output + " is the stack's own file", "choose another with -o");
   }
   const Lock lock = current_lock(source, context).for_platform(request.platform);
   const fs::path folder = fs::path(output).parent_path();
-  std::vector<Finding> findings;
-  const std::string text = format_export(lock, format_of(request), folder, findings);
+  const std::string text = format_export(lock, format_of(request), folder, report.findings);
   ExportResult& result = report.result.emplace<ExportResult>();
   result.packages = lock.versions();
   if (output.empty()) {
-    // Findings would be printed among its lines.
-    for (const Finding& finding : findings) {
+    // Standard output then has the document alone.
+    for (const Finding& finding : report.findings) {
       warn(finding.message);
     }
   } else {
-    report.findings = std::move(findings);
     make_folders(folder);
     write_file(output, text);
   }

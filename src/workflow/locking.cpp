@@ -235,6 +235,11 @@ LockFile current_lock(const StackSource& source, const Context& context) {
   Locker locker({});
   LockFile lock = locker.lock_if_missing(source, context.with_findings(of_new_lock));
   locker.save();
+  for (const Finding& finding : of_new_lock) {
+    if (finding.severity == Severity::warning) {
+      warn(finding.message);
+    }
+  }
   return lock;
 }
 

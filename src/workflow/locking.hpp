@@ -31,6 +31,9 @@ class Locker {
   /// Adds a lock to those that save() will write.
   void stage(const StackSource& source, const LockFile& lock);
 
+  /// Takes back what was staged for it.
+  void unstage(const StackSource& source) { m_unsaved.erase(source.cell.name); }
+
   /// Writes what has been staged, if anything. Gives whether the file changed.
   bool save();
 

@@ -401,7 +401,7 @@ def test_an_installed_environment(stackpin, index):
     run(*uv, "install", "--python", venv, "--default-index", index.url, "two")
     audit(stackpin, "venv", expect=error("file-collision"))
     run(*uv, "uninstall", "--python", venv, "two")
-    audit(stackpin, "venv", expect=error("missing-library"))
+    audit(stackpin, "venv", expect=[*error("missing-library"), ("warning", "unknown")])
 
 
 @pytest.mark.parametrize("output", ["oci", "tar"])

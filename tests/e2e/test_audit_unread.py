@@ -73,6 +73,26 @@ def test_a_linked_folder_is_read(environment, audit, tmp_path):
     assert "app/libkernels.so" in messages(audit(1), "no-kernel")
 
 
+def test_two_links_may_lead_to_one_folder(stackpin, environment, tmp_path):
+    environment.add("app", {"app.py": "import one, two\n"})
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/__init__.py").touch()
+    for name in ("one", "two"):
+        (environment.site_packages / name).symlink_to(tmp_path / "outside")
+    stackpin("audit", environment, "--strict")
+
+
+def test_other_folders_that_an_images_python_reads_are_unknown(stackpin, tmp_path):
+    files = {
+        f"usr/lib/site-packages/{name}-1.dist-info/METADATA": f"Name: {name}\n" for name in "ab"
+    }
+    files["root/.local/lib/python3.13/site-packages/c.py"] = ""
+    files.update({"opt/deps/d.abi3.so": library(), "app/main.py": ""})
+    layout = write_base(tmp_path / "image", files, settings={"Env": ["PYTHONPATH=/app:/opt/deps"]})
+    told = messages(stackpin.json("audit", layout), "unknown").splitlines()
+    assert [line.split("/")[1] for line in told] == ["root", "opt"]
+
+
 def test_a_library_that_is_gone_is_unknown(environment, audit):
     environment.add("app", {"app/__init__.py": "", "app/libkernels.so": cuda_library("sm_90")})
     (environment.site_packages / "app/libkernels.so").unlink()
@@ -143,6 +163,17 @@ def test_a_needed_library_for_another_processor(stackpin, environment):
     environment.add("app", {"app/__init__.py": "from . import _core\n", **files})
     report = stackpin.json("audit", environment, status=1)
     assert "libhelper.so is built for aarch64" in messages(report, "corrupt-binary")
+
+
+def test_a_namesake_does_not_excuse_a_module_that_is_imported(stackpin, environment):
+    files = {"app/a/_core.abi3.so": for_arm(), "app/b/_core.abi3.so": library()}
+    environment.add("app", {"app/__init__.py": "import app.a._core\n", **files})
+    assert codes(stackpin.json("audit", environment, status=1), "error") == ["corrupt-binary"]
+
+
+def test_a_package_with_no_library_for_this_processor(stackpin, environment):
+    environment.add("app", {"app/__init__.py": "", "app/_core.so": for_arm()})
+    assert codes(stackpin.json("audit", environment), "warning") == ["corrupt-binary"]
 
 
 def test_a_wheel_may_carry_builds_for_other_processors(stackpin, environment):

@@ -169,6 +169,12 @@ def test_both_ends_are_confirmed_first(stackpin, index):
     assert "cannot start 'pytset'" in stackpin(*BISECT, "--", "pytset", status=1).stderr
 
 
+def test_a_command_that_passes_only_once_names_no_culprit(stackpin, index):
+    upgrade(stackpin, index, NAMES[:2])
+    report = bisect(stackpin, "len(open('runs').readlines()) > 1", status=3)
+    assert "GOOD passed at first, and fails now" in report["error"]["message"]
+
+
 def test_a_command_that_hangs_fails(stackpin, index):
     upgrade(stackpin, index, NAMES[:1])
     report = bisect(stackpin, "time.sleep(60) if new else 0", "--timeout=3")

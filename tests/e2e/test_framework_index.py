@@ -66,3 +66,22 @@ def test_a_private_index_still_wins_over_the_default(stackpin, index, own, is_fi
         stackpin.write_stack(["torch", "ours"], indexes=indexes)
         stackpin("lock", "stack.toml")
     assert stackpin.pins() == {**EXPECTED, "ours": "1.0", "certifi": "2024.1.1"}
+
+
+def test_an_index_with_one_sign_may_be_private(stackpin, index, own):
+    own.add("ours", "1.0")
+    index.add("ours", "99.0")
+    for path, packages in [("team/whl", ["ours"]), ("simple", ["ours", "torch"])]:
+        stackpin.write_stack([*packages, "requests"], indexes=[f"http://{own.host}/{path}"])
+        stackpin("lock", "stack.toml", "--upgrade")
+        assert (stackpin.pins()["ours"], stackpin.pins()["requests"]) == ("1.0", "2.32.0")
+
+
+def test_a_copy_takes_its_dependencies_along(stackpin, index, own):
+    own.add("paired", "1.0", metadata=["Requires-Dist: core==1.0"])
+    index.add("paired", "2.0", metadata=["Requires-Dist: core==2.0"])
+    for version in ("1.0", "2.0"):
+        index.add("core", version)
+    stackpin.write_stack(["torch", "paired"], indexes=[own.url])
+    stackpin("lock", "stack.toml")
+    assert stackpin.pins() == {**EXPECTED, "paired": "2.0", "core": "2.0"}

@@ -7,6 +7,7 @@ import pytest
 from support import images
 from support.cli import wait_until
 from support.environments import codes
+from support.projects import write_project
 
 BUILD = ("build", "stack.toml", "-o", "oci:layout")
 
@@ -132,3 +133,32 @@ def test_a_failure_of_the_file_system_ends_only_its_own_cell(stackpin):
     stackpin.write_stack([], more)
     report = stackpin.json("build", "stack.toml", status=3)
     assert [cell["ok"] for cell in report["cells"]] == [False, True]
+
+
+def test_fetch_mends_a_damaged_base(stackpin):
+    stackpin.write_stack([])
+    stackpin("fetch", "stack.toml")
+    (layer,) = stackpin.cached("blobs")
+    damage(layer)
+    stackpin("fetch", "stack.toml")
+    assert stackpin.cached("blobs") == [layer]
+    stackpin.assert_cache_is_sound()
+
+
+def test_a_strict_build_does_not_pass_on_its_second_try(stackpin, index):
+    for name in ("alpha", "beta"):
+        index.add(name, files={"shared.py": f"NAME = {name!r}\n"})
+    stackpin.write_stack(["alpha", "beta"])
+    for _ in range(2):
+        assert "file-collision" in stackpin(*BUILD, "--strict", status=1).stdout
+    assert "both install shared.py" in stackpin("export", "stack.toml").stderr
+
+
+def test_an_export_keeps_its_input_and_its_warning(stackpin):
+    write_project(stackpin.folder / "lib", "lib")
+    (requirements := stackpin.folder / "requirements.txt").write_text("lib @ ./lib\n")
+    stackpin.write_stack([], requirements=["requirements.txt"])
+    stackpin("export", "stack.toml", "-o", requirements, status=2)
+    assert requirements.read_text() == "lib @ ./lib\n"
+    assert codes(stackpin.json("export", "stack.toml"), "warning") == ["no-hashes"]
+    assert "no-hashes" not in stackpin("export", "stack.toml", "--strict", status=1).stdout

@@ -45,7 +45,7 @@ def test_only_what_the_registry_lacks_is_sent(stackpin, index, proxy):
     assert stackpin.json(*push(f"{proxy.host}/app"))["pushed_bytes"] > 3_000_000
     proxy.requests.clear()
     assert stackpin.json(*push(f"{proxy.host}/app"))["pushed_bytes"] == 0
-    assert [method for method, *_ in proxy.requests] == ["GET", "GET"]
+    assert {method for method, *_ in proxy.requests} == {"GET", "HEAD"}
 
     index.add("alpha", "2.0")
     stackpin("lock", "stack.toml", "--upgrade", "--no-audit")
@@ -54,6 +54,13 @@ def test_only_what_the_registry_lacks_is_sent(stackpin, index, proxy):
     assert stackpin.json(*push(f"{proxy.host}/other"))["pushed_bytes"] == 0
     assert len(proxy.paths("POST", "mount=.*from=app")) == 5
     proxy.registry.assert_is_sound("other")
+
+
+def test_a_part_that_the_registry_has_lost_is_sent_again(stackpin, registry):
+    digest = stackpin.json(*push(f"{registry.host}/app"))["digest"]
+    shutil.rmtree(registry.blob(registry.manifest(digest)["layers"][1]["digest"]).parent)
+    assert stackpin.json(*push(f"{registry.host}/app"))["pushed_bytes"] > 3_000_000
+    registry.assert_is_sound("app")
 
 
 def test_a_layer_is_pushed_while_another_still_downloads(stackpin, index, proxy):

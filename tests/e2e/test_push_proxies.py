@@ -86,7 +86,7 @@ class SlowLink(ProxyHandler):
     def relay(self):
         link = self.server.owner
         self.received, started = b"", link.carried
-        if link.limits_whole_upload:
+        if link.limits_whole_upload and "/uploads/" in self.path:
             started = link.starts.setdefault(self.path.partition("?")[0], started)
         while left := int(self.headers["Content-Length"] or 0) - len(self.received):
             with link.turn:
@@ -151,14 +151,44 @@ def test_a_layer_that_can_never_arrive_is_given_up(stackpin, index, registry):
 class LimitsSize(ProxyHandler):
     def forward(self, proxy, body, fault):
         if len(body) > 1 << 20:
-            self.answer(413)
+            self.answer(proxy.status)
         else:
             super().forward(proxy, body, fault)
 
 
-def test_a_limit_on_the_size_of_a_request(stackpin, index, registry):
+@pytest.mark.parametrize("status", [413, 499, 503, 524])
+def test_a_limit_on_one_request_leads_to_chunks(stackpin, index, registry, status):
     add_large_layers(stackpin, index, 1)
     with serve(registry, LimitsSize) as server:
+        server.status = status
         stackpin(*push(server))
-    assert registry.tags("app")
     registry.assert_is_sound("app")
+
+
+class RefusesChunks(ProxyHandler):
+    """It also drops the first two large uploads, which makes stackpin try chunks."""
+
+    def forward(self, proxy, body, fault):
+        if self.headers["Content-Range"]:
+            self.answer(proxy.status)
+        elif len(body) > 1 << 20 and proxy.drops > 0:
+            proxy.drops -= 1
+            self.close_connection = True
+        else:
+            super().forward(proxy, body, fault)
+
+
+@pytest.mark.parametrize("status", [400, 416, 501])
+def test_a_registry_that_takes_no_chunks_gets_the_layer_whole(stackpin, index, registry, status):
+    add_large_layers(stackpin, index, 1)
+    with serve(registry, RefusesChunks) as server:
+        server.status, server.drops = status, 2
+        stackpin(*push(server))
+    registry.assert_is_sound("app")
+
+
+def test_a_blob_that_arrived_unanswered_is_not_sent_again(stackpin, proxy):
+    stackpin.write_stack([])
+    proxy.fault = lambda _, path: "drop" if "digest=" in path else None
+    stackpin(*push(proxy))
+    proxy.registry.assert_is_sound("app")

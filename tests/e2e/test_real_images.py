@@ -368,6 +368,7 @@ def test_an_image_is_stale_once_a_copied_file_changes(work, base_tag, new_tag):
         work(*BUILD, "--load", "-o", "oci:project/out/layout", "--html", "project/build.html")
         with (project / "result.json").open("w") as result:
             work("test", "stack.toml", "--json", "--junit", "project/test.xml", stdout=result)
+        (project / "test.log").write_text("from tee")
         work("test", "stack.toml", "--strict")
         for file, change in [
             ("train.py", lambda path: path.write_text("other")),

@@ -1,6 +1,7 @@
 """Where logins are kept, and what hosted registries do that the plain one does not."""
 
 import base64
+import contextlib
 import json
 import subprocess
 import time
@@ -159,7 +160,8 @@ class LikeEcr(ProxyHandler):
     def relay(self):
         proxy = self.server.owner
         if self.command == proxy.expires_at:
-            proxy.secret.write_text("second")
+            with contextlib.suppress(FileNotFoundError):
+                proxy.secret.with_name("next").rename(proxy.secret)
         sent = self.headers["Authorization"]
         if sent == f"Basic {basic(proxy.secret.read_text())}":
             super().relay()
@@ -175,6 +177,7 @@ def test_a_login_that_gets_403_is_looked_up_again(stackpin, registry, tmp_path, 
     with serve(registry, LikeEcr) as ecr:
         ecr.expires_at, ecr.secret, ecr.refusals = method, tmp_path / "secret", 0
         ecr.secret.write_text("first")
+        (tmp_path / "next").write_text("second")
         answer = f"""printf '{{"Username": "user", "Secret": "%s"}}' "$(cat {ecr.secret})" """
         push = ("build", "stack.toml", "--push", "-t", f"{ecr.host}/app")
         digest = stackpin.json(*push, env=write_helper(stackpin, tmp_path, answer))["digest"]

@@ -1,8 +1,10 @@
 """`test --stack` holds any image or environment to that stack."""
 
+import itertools
 import sys
 
 import pytest
+from packaging.specifiers import SpecifierSet
 from support.environments import STANDIN_DRIVER, Environment, codes, details
 
 PYTHON = "{}.{}".format(*sys.version_info)
@@ -74,3 +76,26 @@ def test_an_environment_that_is_the_stack_has_no_finding(stackpin, index, test):
         stackpin("lock", "stack.toml", "--upgrade", "--no-audit")
         assert len(found := mismatches(test(packages))) == expected
     assert "alpha (2.0 in place of 3.0)" in found[0]
+
+
+def test_whole_versions_are_compared_as_pip_does(test, environment):
+    versions = [
+        "2.0.dev1",
+        "2.0a0+nv.1",
+        "2.0rc1",
+        "2.0RC2",
+        "2.0",
+        "2.0+cu128",
+        "2.0.post1",
+        "2.1",
+    ]
+    specifiers = ["==2.0", "==2.0.post2", ">2.0rc1", "!=2.0", "==2.0+cu128,<3", ">=2.0", "==2.0.*"]
+    pairs = {f"p{n}": pair for n, pair in enumerate(itertools.product(versions, specifiers))}
+    for name, (version, _) in pairs.items():
+        environment.add(name, version=version)
+    report = test([name + specifier for name, (_, specifier) in pairs.items()], "", "--device=cpu")
+    assert {pairs[f["package"]] for f in report["findings"] if f["code"] == "stack-mismatch"} == {
+        (version, specifier)
+        for version, specifier in pairs.values()
+        if not SpecifierSet(specifier).contains(version, prereleases=True)
+    }

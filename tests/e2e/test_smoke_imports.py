@@ -110,7 +110,7 @@ def test_a_dependency_may_lack_only_what_is_optional(
     environment.add("inline", {"inline.py": f"import {needs}\n"}, requires=declared)
     detail = imports(stackpin, environment, status=status)
     assert needs in detail
-    assert ("not counted: inline" in detail) == (status == 0)
+    assert ("not counted: inline needs" in detail) == (status == 0)
 
 
 @pytest.mark.parametrize(("module", "status"), [("side", 0), ("main", 1)])
@@ -201,3 +201,21 @@ def test_a_package_with_no_init_is_imported_by_its_modules(stackpin, environment
     environment.add("app", files)
     failures = [x for x in imports(stackpin, environment, status=1).splitlines() if "broken" in x]
     assert failures == [f"import {module} (app 1.0): RuntimeError: it is broken"]
+
+
+def test_plug_ins_and_scripts_among_such_modules_do_not_count(stackpin, environment):
+    others = {"app/plug.py": "import app.elsewhere\n", "app/cli.py": "raise SystemExit(2)\n"}
+    environment.add("app", {"app/core.py": "", **others}, requires=['x; extra == "more"'])
+    assert imports(stackpin, environment).count("not counted") == 2
+    for name in ("core", "cli"):
+        (environment.site_packages / f"app/{name}.py").write_text("import absent\n")
+    environment.add("healthy")
+    imports(stackpin, environment, status=1)
+
+
+def test_a_plug_in_does_not_make_its_host_a_namespace(stackpin, environment):
+    environment.add("app", {"app/__init__.py": "x = 1\n"}, requires=["absent"])
+    environment.add("plug", {"app/plug/__init__.py": ""})
+    assert "app lacks what it requires: absent" in imports(stackpin, environment)
+    (environment.site_packages / "app/__init__.py").unlink()
+    imports(stackpin, environment, status=1)

@@ -107,7 +107,8 @@ def test_a_cpu_runtime_that_others_bring_is_only_a_note_beside_a_gpu_build(stack
 
 
 @pytest.mark.parametrize(
-    "package", ["tensorrt-cu12", "tensorrt-cu13-libs", "tf-nightly", "ort-nightly-gpu"]
+    "package",
+    ["tensorrt-cu12", "tensorrt-cu13-libs", "tf-nightly", "nvidia-dali-cuda120", "ort-nightly-gpu"],
 )
 def test_the_probe_alone_does_not_prove_a_framework(stackpin, environment, package):
     environment.add(package)

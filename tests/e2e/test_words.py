@@ -29,6 +29,8 @@ def init_from(stackpin, text, status=0):
         (CONDA_LIST, "_libgcc_mutex came from conda"),
         ("# platform: linux-64\n_libgcc_mutex=0.1=main\n", "_libgcc_mutex came from conda"),
         ("numpy=1.26.4=py312h2809609_0\n", "numpy came from conda"),
+        ("numpy==1.26.4=py312h2809609_0\n", "numpy came from conda"),
+        ("conda-forge/linux-64::numpy==1.26\n", "a conda channel"),
         ("@EXPLICIT\n", "conda's list"),
         (
             'List of packages in environment: "/e"\n\n  Name  Version  Build  Channel\n─────\n'
@@ -41,13 +43,15 @@ def test_a_line_that_is_no_requirement(stackpin, text, words):
     assert words in init_from(stackpin, text, status=2).stderr
 
 
-@pytest.mark.parametrize("line", ["-e lib", "--editable=lib[fast]", "-e lib/", "lib/", "-e ./lib"])
+@pytest.mark.parametrize(
+    "line", ["-e lib", "--editable=lib[fast]", "-e lib/", "lib/", "-e lib ; os_name == 'posix'"]
+)
 def test_an_editable_requirement_is_a_folder(stackpin, line):
     (stackpin.folder / "lib").mkdir()
     (stackpin.folder / "lib/pyproject.toml").write_text('[project]\nname = "core"\n')
     init_from(stackpin, line)
     assert re.search(
-        r'"core(\[fast\])? @ (\./)?lib/?"', (stackpin.folder / "stack.toml").read_text()
+        r'"core(\[fast\])? @ (\./)?lib/?[" ]', (stackpin.folder / "stack.toml").read_text()
     )
 
 

@@ -7,7 +7,7 @@ share. A module that fails there gets a process to itself, and only that result 
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stackpin_smoke import blame, isolation, lost_files, top_level
@@ -27,6 +27,8 @@ class Module:
     package: Package
     is_side_package: bool
     is_dependency: bool
+    is_loose: bool
+    """One of several in a folder with no __init__.py, so it may be a plug-in or a script."""
 
 
 def modules_in(packages: dict[str, Package], search_path: list[Path]) -> list[Module]:
@@ -35,7 +37,7 @@ def modules_in(packages: dict[str, Package], search_path: list[Path]) -> list[Mo
     for name, package in sorted(packages.items()):
         if name in INSTALLERS:
             continue
-        main, others = top_level.modules_of(package)
+        main, others, loose = top_level.modules_of(package)
         # A folder that a .pth file adds is no package, although it looks like one.
         added = [
             ".".join(folder.relative_to(package.folder).parts) + "."
@@ -45,7 +47,8 @@ def modules_in(packages: dict[str, Package], search_path: list[Path]) -> list[Mo
         for module in main + others:
             short = next((module[len(a) :] for a in added if module.startswith(a)), module)
             modules.setdefault(
-                short, Module(short, package, module in others, name in dependencies)
+                short,
+                Module(short, package, module in others, name in dependencies, module in loose),
             )
     return list(modules.values())
 
@@ -101,7 +104,29 @@ def excuse(
         return f"{module.name} needs {absent}, which its package does not ask for"
     if (member := failure.get("absent_member")) and may_lack_a_member(module, packages):
         return f"{module.name} needs {member}, which its package does not ask for"
+    if module.is_loose and may_lack_a_member(module, packages):
+        if absent:
+            return f"{module.name} needs {absent}, which its package does not ask for"
+        if failure["error"].startswith("SystemExit"):
+            return f"{module.name} is a script"
     return None
+
+
+def without_excuses(modules: list[Module], failures: dict[str, Message]) -> list[Module]:
+    """Where none of a package's loose modules imports, they are no side matter."""
+    working = {m.package.name for m in modules if m.is_loose and m.name not in failures}
+    working |= {m.package.name for m in modules if not m.is_loose and has_code(m)}
+    return [
+        replace(m, is_loose=False, is_side_package=False)
+        if m.is_loose and m.package.name not in working
+        else m
+        for m in modules
+    ]
+
+
+def has_code(module: Module) -> bool:
+    """As against the bare folder of a namespace."""
+    return top_level.has_file(module.package, module.name)
 
 
 def explain(module: Module, failure: Message, packages: dict[str, Package]) -> Message:
@@ -130,7 +155,7 @@ def check(
     modules = modules_in(packages, [Path(folder) for folder in sys.path])
     failures, libraries = import_all([m.name for m in modules], environment, time_limit)
     broken, excused, explained = [], [], []
-    for module in modules:
+    for module in without_excuses(modules, failures):
         parent = module.name.rpartition(".")[0]
         if (failure := failures.get(module.name)) and parent not in failures:
             if not excuse(module, failure, packages, False):
@@ -145,6 +170,9 @@ def check(
     hollow, other_losses = lost_files.find(packages)
     broken += [f"{line}, so importing that folder runs nothing" for line in hollow]
     excused += other_losses
+    for package in packages.values():
+        if absent := sorted(package.always_requires - packages.keys()):
+            excused.append(f"{package.name} lacks what it requires: {', '.join(absent)}")
 
     imported = len(modules) - len(failures)
     summary = f"{imported} of {len(modules)} modules import" if modules else "nothing is installed"

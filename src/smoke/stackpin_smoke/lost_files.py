@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 
-from stackpin_smoke.inventory import Package
+from stackpin_smoke.inventory import Package, normalize
 from stackpin_smoke.top_level import STRAYS
 
 
@@ -36,7 +36,7 @@ def find(packages: dict[str, Package]) -> tuple[list[str], list[str]]:
             file
             for file in gone
             if os.path.basename(file) == "__init__.py"
-            and sharers[os.path.dirname(file)] < 2
+            and (sharers[folder := os.path.dirname(file)] < 2 or normalize(folder) == package.name)
             and (package.folder / file).parent.is_dir()
         ]
         if lost := emptied or gone:

@@ -61,8 +61,8 @@ def is_namesake(module: str, package: Package) -> bool:
     return any(re.sub(r"[._]", "", name).lower() in spellings for name in names)
 
 
-def modules_of(package: Package) -> tuple[list[str], list[str]]:
-    """The modules that are the point of the package, and the other packages that it ships."""
+def modules_of(package: Package) -> tuple[list[str], list[str], set[str]]:
+    """The modules that are the point of the package, its others, and which of those are loose."""
     folders, files = listed_modules(package)
     loose = loose_modules(package, folders)
     has_only_loose = not any(not STRAYS.fullmatch(name) for name in folders | files)
@@ -85,9 +85,9 @@ def modules_of(package: Package) -> tuple[list[str], list[str]]:
         # Any other such folder beside real packages holds data or scripts.
         tops = {module.partition(".")[0] for module in main}
         loose = {module for module in loose if module.partition(".")[0] in tops}
-    elif len(loose) == 1 or not any("extra" in text for text in package.requirements):
+    elif len(loose) == 1:
         main = main | loose
-    return [*sorted(main), *lazy], sorted((folders | loose) - main)
+    return [*sorted(main), *lazy], sorted((folders | loose) - main), loose - main
 
 
 def has_file(package: Package, module: str) -> bool:

@@ -82,7 +82,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         index = self.server.index
         # As a proxy, it is sent whole addresses.
-        path = re.sub(r"^/whl/cu\d+/", "/simple/", unquote(urlsplit(self.path).path))
+        path = re.sub(r"^(/team/whl|/whl/cu\d+)/", "/simple/", unquote(urlsplit(self.path).path))
         *_, feed, kind, name = path.rstrip("/").split("/")
         login = index.feed_logins.get(feed, index.login)
         expected = login and "Basic " + base64.b64encode(login.encode()).decode()

@@ -124,6 +124,8 @@ def servers():
     login = (answer(401, challenge=bearer), answer(200, {"token": "t", "expires_in": 300}))
     denied = answer(401, {"errors": [{"code": "DENIED", "message": "no"}]}, challenge=bearer)
     upload = answer(202, location="/v2/team/demo/blobs/uploads/1?a=b")
+    again = (answer(502), upload, upload, upload, answer(201))
+    tagging = (answer(404), answer(201), answer(200, "{}"))
     moved = answer(307, location="https://files.example/blob")
     counts = {"desiredNumberScheduled": 2, "observedGeneration": 1}
     failed = {"conditions": [{"type": "Failed", "status": "True"}]}
@@ -134,13 +136,14 @@ def servers():
             (answer(401, challenge="Basic realm=a"), answer(503), answer(200), answer(200, "{}")),
         ],
         "registry-push": [
-            (*login, answer(404), login[1], answer(404), upload, upload, answer(201), answer(201))
+            (*login, answer(404), login[1], answer(404), upload, upload, answer(201), *tagging),
+            (answer(200), answer(404), answer(404), upload, *again, *tagging),
         ],
         "kubectl-job": kubectl({"kind": "Job", "status": failed}),
         "kubectl-probe": kubectl({"kind": "DaemonSet", "status": counts}),
         "engine": [
             ("Client:", DIGEST, "", "overlay2", DIGEST, f"{DIGEST} {DIGEST}\n"),
-            ("Client:", HASH, f"demo@{DIGEST}", "containerd", "1.53", "{}"),
+            ("Client:", HASH, f"demo@{DIGEST}", "containerd", "containerd"),
             ("Client:", "!No such image"),
         ],
     }
