@@ -234,12 +234,22 @@ def many_cells(run: Run, count: int) -> None:
     expect("the diffs", [[pin["name"] for pin in d["pins"]] for d in diffs], [["core"]] * count)
 
 
+def many_tests(run: Run, count: int) -> None:
+    sections = [f'[[test]]\nname = "test{i}"\ncommand = ["true"]\n' for i in range(count)]
+    run.write_stack([], "".join(sections))
+    run.measure("lock", "lock", "stack.toml")
+    locked = json.loads((run.folder / "stack.lock.json").read_text())["stack"]["tests"]
+    expect("the locked tests", len(locked), count)
+    run.measure("lock --check", "lock", "stack.toml", "--check")
+
+
 # Each with its usual size.
 CASES: dict[str, tuple[Callable[[Run, int], None], int]] = {
     "packages": (many_packages, 300),
     "files": (many_files, 20_000),
     "member": (large_member, 430_000_000),
     "cells": (many_cells, 70),
+    "tests": (many_tests, 3_000),
 }
 
 

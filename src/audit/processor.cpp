@@ -33,7 +33,7 @@ std::string what_it_is_instead(const LibraryFacts& library) {
   if (library.machine == 0) {
     return "is not a 64-bit shared library";
   }
-  const std::string name = name_of_machine(library.machine);
+  const std::string name(name_of_machine(library.machine));
   return "is built for " + (name.empty() ? "another processor" : name);
 }
 
@@ -58,7 +58,7 @@ std::optional<Severity> severity_of_misfit(const LibraryFacts& library, FileUse 
 
 }  // namespace
 
-std::string name_of_machine(std::uint16_t machine) {
+std::string_view name_of_machine(std::uint16_t machine) {
   if (machine == EM_X86_64) {
     return "x86_64";
   }
@@ -82,7 +82,7 @@ std::uint16_t machine_of(const std::vector<PackageFacts>& packages, const System
 void check_processor(const PackageFacts& package, std::uint16_t machine,
                      const std::function<FileUse(const std::string&)>& use_of,
                      std::vector<Finding>& findings) {
-  const std::string name = name_of_machine(machine);
+  const std::string name(name_of_machine(machine));
   std::set<std::string> fitting;
   for (const LibraryFacts& library : package.libraries) {
     if (library.machine == machine) {

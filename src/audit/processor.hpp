@@ -14,7 +14,7 @@ namespace stackpin {
 std::uint16_t machine_of(const std::vector<PackageFacts>& packages, const System& system);
 
 /// "x86_64" or "aarch64". Empty for any other.
-std::string name_of_machine(std::uint16_t machine);
+std::string_view name_of_machine(std::uint16_t machine);
 
 /// What the set's imports do with a file.
 enum class FileUse : std::uint8_t { not_seen, optional, loaded };

@@ -101,6 +101,27 @@ void note_unaudited(const std::string& what, Installed& installed) {
                                 "copy that folder out of the image, and audit it"});
 }
 
+void note_other_sites(const RootFiles& files, const std::map<std::string, SiteFiles>& sites,
+                      const std::string& main_site, bool is_virtual, const Base& image,
+                      Installed& installed) {
+  for (const auto& [folder, site] : sites) {
+    // A virtual environment may be layered over another.
+    for (const auto& [path, library] : site.libraries) {
+      installed.system.sonames.insert(fs::path(path).filename());
+    }
+    // Any Python that is not in a virtual environment also reads its user's packages.
+    const bool is_users = !is_virtual && contains(folder, "/.local/lib/");
+    if (folder != main_site && (count_gpu_libraries(site) > 0 || is_users)) {
+      note_unaudited(folder + (is_users ? " also has packages" : " also has GPU code"), installed);
+    }
+  }
+  for (const std::string& folder : split_words(variable_of(image, "PYTHONPATH"), ":")) {
+    if (has_library_below(files, folder) && files.resolve(folder) != files.resolve(main_site)) {
+      note_unaudited(folder + " is on PYTHONPATH and has libraries", installed);
+    }
+  }
+}
+
 FileFinder files_of_image(const RootFiles& files) {
   return {[&](const std::string& path) {
             const Node* node = files.find(path);
@@ -161,23 +182,7 @@ Installed scan_image(const std::vector<fs::path>& layers, const Base& image, con
   // Our own images hide the base's packages.
   installed.system.has_other_modules =
       sites.size() > 1 && (!installed.lock || installed.lock->parent_environment() != nullptr);
-  for (const auto& [folder, site] : sites) {
-    // A virtual environment may be layered over another.
-    for (const auto& [path, library] : site.libraries) {
-      installed.system.sonames.insert(fs::path(path).filename());
-    }
-    // Any Python that is not in a virtual environment also reads its user's packages.
-    const bool is_users = settings.empty() && contains(folder, "/.local/lib/");
-    if (folder != main_site->first && (count_gpu_libraries(site) > 0 || is_users)) {
-      note_unaudited(folder + (is_users ? " also has packages" : " also has GPU code"), installed);
-    }
-  }
-  for (const std::string& folder : split_words(variable_of(image, "PYTHONPATH"), ":")) {
-    if (has_library_below(files, folder) &&
-        files.resolve(folder) != files.resolve(main_site->first)) {
-      note_unaudited(folder + " is on PYTHONPATH and has libraries", installed);
-    }
-  }
+  note_other_sites(files, sites, main_site->first, !settings.empty(), image, installed);
   return installed;
 }
 

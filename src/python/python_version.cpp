@@ -53,7 +53,7 @@ std::array<std::int64_t, 4> stage_of(std::string_view version) {
     } else if (word == "post" || word == "rev" || word == "r") {
       stage[2] = number;
     } else {
-      stage[0] = std::min(word[0], 'c');
+      stage[0] = std::min<unsigned char>(word[0], 'c');
       stage[1] = number;
     }
     at = text.find_first_of("abcdpr", end);

@@ -165,7 +165,7 @@ Requirement Requirement::parse(std::string_view text) {
   try {
     return parse_requirement(trim(text));
   } catch (const Error& error) {
-    throw error.at(fmt::format("bad requirement '{:.300}'", without_credentials(text)));
+    throw error.at(fmt::format("bad requirement '{:.300}'", without_credentials(trim(text))));
   }
 }
 

@@ -30,8 +30,8 @@ bool hold_temporary(const File& file, const fs::path& path) {
 void remove_if_abandoned(const fs::path& path) {
   const File file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), path);
   struct stat status = {};
-  if (fstat(file.descriptor(), &status) == 0 && status.st_uid == geteuid() &&
-      flock(file.descriptor(), LOCK_EX | LOCK_NB) == 0) {
+  if (file.descriptor() >= 0 && fstat(file.descriptor(), &status) == 0 &&
+      status.st_uid == geteuid() && flock(file.descriptor(), LOCK_EX | LOCK_NB) == 0) {
     std::error_code ignored;
     fs::remove_all(path, ignored);
   }

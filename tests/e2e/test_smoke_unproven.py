@@ -113,7 +113,11 @@ def test_a_cpu_runtime_that_others_bring_is_only_a_note_beside_a_gpu_build(stack
 def test_the_probe_alone_does_not_prove_a_framework(stackpin, environment, package):
     environment.add(package)
     report = stackpin.json("test", "--env", environment, "--device=gpu", env=WITH_A_GPU, status=1)
-    assert details(report, "fail") or codes(report, "error") == ["nothing-ran"]
+    groups = {name.partition(".")[0] for name in details(report, "fail")}
+    expected = {"tf-nightly": {"tensorflow"}, "ort-nightly-gpu": {"onnxruntime"}}.get(
+        package, set()
+    )
+    assert (groups, codes(report, "error")) == (expected, [] if expected else ["nothing-ran"])
 
 
 def test_nor_any_other_gpu_build(stackpin, environment):
