@@ -238,7 +238,7 @@ def many_tests(run: Run, count: int) -> None:
     sections = [f'[[test]]\nname = "test{i}"\ncommand = ["true"]\n' for i in range(count)]
     run.write_stack([], "".join(sections))
     run.measure("lock", "lock", "stack.toml")
-    locked = json.loads((run.folder / "stack.lock.json").read_text())["stack"]["tests"]
+    locked = json.loads((run.folder / "stack.lock.json").read_text())["stack"]["test"]
     expect("the locked tests", len(locked), count)
     run.measure("lock --check", "lock", "stack.toml", "--check")
 
