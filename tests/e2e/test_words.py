@@ -5,6 +5,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
+from support.cli import ROOT
 
 CONDA_LIST = """# packages in environment at /opt/conda:
 #
@@ -101,3 +102,10 @@ def test_a_size_that_is_not_known_is_not_shown_as_nothing(stackpin, index):
 
 def test_no_audit_does_not_claim_to_download_nothing(stackpin):
     assert "sources are still built" in " ".join(stackpin("lock", "--help").stdout.split())
+
+
+def test_the_eks_guide_gives_the_option_that_an_old_soci_needs(stackpin):
+    (advice,) = [p for p in (ROOT / "docs/eks.md").read_text().split("\n\n") if "0.14" in p]
+    (option,) = re.findall(r"`(--[\w-]+)`", advice)
+    stackpin.write_stack([])
+    stackpin("build", "stack.toml", option)
