@@ -21,6 +21,25 @@ std::string start_of(const fs::path& path) {
   return start;
 }
 
+bool is_result_starting(const fs::path& path, const std::string& start) {
+  std::error_code unreadable;
+  if (fs::exists(path / "oci-layout", unreadable)) {
+    return true;
+  }
+  const bool is_image = start.starts_with(std::string_view("oci-layout\0", 11));
+  const bool is_export =
+      start.starts_with("# From the lock of ") ||
+      start.starts_with("lock-version = \"1.0\"\ncreated-by = \"stackpin\"") ||
+      (start.starts_with("{\n  \"bomFormat\"") && contains(start, R"("name": "stackpin")"));
+  const bool is_report =
+      (start.starts_with("{\n  \"schema\": 1,\n  \"ok\": ") &&
+       contains(start, R"("timings": {)")) ||
+      (start.starts_with("<?xml ") && contains(start, "<testsuites name=\"stackpin")) ||
+      (start.starts_with("<!DOCTYPE html>") &&
+       contains(start, R"("generator" content="stackpin")"));
+  return is_image || is_export || is_report;
+}
+
 }  // namespace
 
 bool is_marked_as_generated(const fs::path& file) {
@@ -45,28 +64,13 @@ bool is_of_build_context(const fs::path& path) {
 }
 
 bool is_result_of_stackpin(const fs::path& path) {
-  std::error_code unreadable;
-  if (fs::exists(path / "oci-layout", unreadable)) {
-    return true;
-  }
-  const std::string start = start_of(path);
-  const bool is_image = start.starts_with(std::string_view("oci-layout\0", 11));
-  const bool is_export =
-      start.starts_with("# From the lock of ") ||
-      start.starts_with("lock-version = \"1.0\"\ncreated-by = \"stackpin\"") ||
-      (start.starts_with("{\n  \"bomFormat\"") && contains(start, R"("name": "stackpin")"));
-  const bool is_report =
-      (start.starts_with("{\n  \"schema\": 1,\n  \"ok\": ") &&
-       contains(start, R"("timings": {)")) ||
-      (start.starts_with("<?xml ") && contains(start, "<testsuites name=\"stackpin")) ||
-      (start.starts_with("<!DOCTYPE html>") &&
-       contains(start, R"("generator" content="stackpin")"));
-  return is_image || is_export || is_report;
+  return is_result_starting(path, start_of(path));
 }
 
 bool is_output_of_stackpin(const fs::path& path) {
-  return is_result_of_stackpin(path) || path.string().ends_with(".lock.json") ||
-         start_of(path).starts_with("{\n  \"schema\": 1,\n  \"stack\": {");
+  const std::string start = start_of(path);
+  return is_result_starting(path, start) || path.string().ends_with(".lock.json") ||
+         start.starts_with("{\n  \"schema\": 1,\n  \"stack\": {");
 }
 
 }  // namespace stackpin

@@ -115,6 +115,10 @@ LocalFile LocalFile::at(const fs::path& path, std::string name) {
   return file;
 }
 
+bool are_settled(const std::vector<LocalFile>& files) {
+  return std::ranges::none_of(files, [](const LocalFile& file) { return file.stamp.empty(); });
+}
+
 std::vector<LocalFile> list_all_files(const fs::path& folder) {
   std::vector<LocalFile> files;
   walk(folder, "", [](const fs::path&, const std::string&) { return Choice::keep; }, files);

@@ -23,6 +23,9 @@ struct LocalFile {
   static LocalFile at(const fs::path& path, std::string name);
 };
 
+/// Whether each has a stamp, so that work on them can be cached by those.
+bool are_settled(const std::vector<LocalFile>& files);
+
 /// All that a folder holds, sorted by name. Links are not followed.
 std::vector<LocalFile> list_all_files(const fs::path& folder);
 

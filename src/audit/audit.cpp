@@ -106,8 +106,7 @@ void apply_waivers(const std::vector<Waiver>& waivers, std::vector<Finding>& fin
     bool used = false;
     for (Finding& finding : findings) {
       if (waiver.covers(finding) && finding.severity != Severity::note) {
-        finding.severity = Severity::note;
-        finding.hint = "waived: " + waiver.reason;
+        waiver.excuse(finding);
         used = true;
       }
     }

@@ -83,6 +83,9 @@ void check_processor(const PackageFacts& package, std::uint16_t machine,
                      const std::function<FileUse(const std::string&)>& use_of,
                      std::vector<Finding>& findings) {
   const std::string name(name_of_machine(machine));
+  if (name.empty()) {
+    return;
+  }
   std::set<std::string> fitting;
   for (const LibraryFacts& library : package.libraries) {
     if (library.machine == machine) {
@@ -103,7 +106,7 @@ void check_processor(const PackageFacts& package, std::uint16_t machine,
       misfits[*severity].push_back(library.path + " " + what_it_is_instead(library));
     }
   }
-  for (const auto& [severity, causes] : name.empty() ? decltype(misfits)() : misfits) {
+  for (const auto& [severity, causes] : misfits) {
     findings.push_back(
         {.code = "corrupt-binary",
          .severity = severity,

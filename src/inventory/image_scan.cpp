@@ -168,8 +168,9 @@ Installed scan_image(const std::vector<fs::path>& layers, const Base& image, con
   const std::string settings = file_of_settings != nullptr ? file_of_settings->content : "";
   installed.findings =
       look_outside_site(main_site->first, settings, files_of_image(files), main_site->second);
+  const std::string platform_of_image = platform_name(image);
   for (const Platform& platform : {linux_amd64, linux_arm64}) {
-    if (platform_name(image) == platform.name) {
+    if (platform_of_image == platform.name) {
       installed.system.machine = platform.machine;
     }
   }

@@ -50,8 +50,7 @@ std::string listing_of(const std::vector<LocalFile>& files, const Cache& cache) 
   for (const LocalFile& file : files) {
     stamps += fmt::format("\n{} {}", file.name, file.stamp);
   }
-  const bool is_settled =
-      std::ranges::none_of(files, [](const LocalFile& file) { return file.stamp.empty(); });
+  const bool is_settled = are_settled(files);
   if (auto known = is_settled ? cache.read_record(stamps) : std::nullopt) {
     return *known;
   }
@@ -92,19 +91,18 @@ Stack with_copies_label(Stack stack, const std::vector<fs::path>& left_out, cons
 }
 
 Strings changed_copies(const std::string& before, const std::string& now, const Cache& cache) {
-  std::set<std::string> lines;
-  for (const std::string& digest : {before, now}) {
-    const auto listing = cache.read_record(listing_key(digest));
-    if (!listing) {
-      return {};
-    }
-    const Strings all = split_words(*listing, "\n");
-    for (const std::string& line : std::set<std::string>(all.begin(), all.end())) {
-      if (lines.erase(line) == 0) {
-        lines.insert(line);
-      }
-    }
+  const auto lines_of = [](const std::string& listing) {
+    const Strings all = split_words(listing, "\n");
+    return std::set<std::string>(all.begin(), all.end());
+  };
+  const auto old_listing = cache.read_record(listing_key(before));
+  const auto new_listing = cache.read_record(listing_key(now));
+  if (!old_listing || !new_listing) {
+    return {};
   }
+  Strings lines;
+  std::ranges::set_symmetric_difference(lines_of(*old_listing), lines_of(*new_listing),
+                                        std::back_inserter(lines));
   std::set<std::string> names;
   for (const std::string& line : lines) {
     names.insert(line.substr(line.find(' ') + 1));

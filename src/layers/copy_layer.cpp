@@ -110,8 +110,7 @@ Layer build_layer(const Copy& copy, const std::vector<LocalFile>& files, const F
   for (const auto& [path, folder] : folders) {
     inputs += fmt::format("\n{} {} {}", path, folder.mode, folder.owner.str());
   }
-  const bool is_settled =
-      std::ranges::none_of(files, [](const LocalFile& file) { return file.stamp.empty(); });
+  const bool is_settled = are_settled(files);
   if (auto layer = is_settled ? recall_layer(cache, inputs) : std::nullopt) {
     return *layer;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -28,6 +29,10 @@ struct Finding {
 
   bool operator==(const Finding&) const = default;
 };
+
+inline bool has_error(const std::vector<Finding>& findings) {
+  return std::ranges::find(findings, Severity::error, &Finding::severity) != findings.end();
+}
 
 inline const char* name_of(Severity severity) {
   if (severity == Severity::error) {

@@ -18,6 +18,12 @@ struct Waiver {
     return finding.code == code && (package.empty() || package == finding.package);
   }
 
+  /// Makes a note of a finding that it covers.
+  void excuse(Finding& finding) const {
+    finding.severity = Severity::note;
+    finding.hint = "waived: " + reason;
+  }
+
   bool operator==(const Waiver&) const = default;
 };
 

@@ -15,11 +15,6 @@ namespace {
 // A registry's replicas may take a moment to agree.
 constexpr unsigned most_reads_back = 4;
 
-Strings accept_manifests() {
-  return {"Accept: " +
-          join({media::index, media::manifest, media::docker_index, media::docker_manifest}, ", ")};
-}
-
 bool is_web_page(const HttpResponse& response) {
   return trim(response.body).starts_with('<');
 }
@@ -59,8 +54,14 @@ std::string Repository::checked(std::string content, const std::string& digest) 
   return content;
 }
 
+HttpResponse Repository::ask_for_manifest(const std::string& reference) {
+  const Strings types = {media::index, media::manifest, media::docker_index,
+                         media::docker_manifest};
+  return send("GET", "manifests/" + reference, {"Accept: " + join(types, ", ")});
+}
+
 std::string Repository::get_manifest(const std::string& reference) {
-  HttpResponse response = send("GET", "manifests/" + reference, accept_manifests());
+  HttpResponse response = ask_for_manifest(reference);
   if (!response.succeeded()) {
     const Error error = m_session.refusal(
         response, fmt::format("read {}{}{}", m_name, is_digest(reference) ? "@" : ":", reference));
@@ -76,7 +77,7 @@ void Repository::read_back(const std::string& reference, const std::string& cont
     if (tries > 0) {
       pause_to_retry({}, tries);
     }
-    response = send("GET", "manifests/" + reference, accept_manifests());
+    response = ask_for_manifest(reference);
     if (response.succeeded() && response.body == content) {
       return;
     }
@@ -102,7 +103,7 @@ void Repository::read_back(const std::string& reference, const std::string& cont
 void Repository::put_manifest(const std::string& reference, const std::string& media_type,
                               const std::string& content) {
   // A header with the digest would be only the server's word for it.
-  if (const HttpResponse held = send("GET", "manifests/" + reference, accept_manifests());
+  if (const HttpResponse held = ask_for_manifest(reference);
       held.succeeded() && held.body == content) {
     return;
   }

@@ -48,6 +48,7 @@ class Repository {
   /// A failure whose body has one of `transient_codes` is tried again too.
   HttpResponse send(const std::string& method, const std::string& path, const Strings& headers = {},
                     const std::string& body = "", const Strings& transient_codes = {});
+  HttpResponse ask_for_manifest(const std::string& reference);
   void read_back(const std::string& reference, const std::string& content);
   [[nodiscard]] std::string checked(std::string content, const std::string& digest) const;
 

@@ -84,11 +84,10 @@ std::string summarize(const LockResult& result, const Report& /*report*/) {
 }
 
 std::string summarize(const LockCheckResult& result, const Report& report) {
-  const bool is_match =
-      std::ranges::count(report.findings, Severity::error, &Finding::severity) == 0;
-  return line_if(!result.lock_name.empty(),
-                 fmt::format("{} {} {}", result.lock_name, is_match ? "matches" : "does not match",
-                             result.stack_name));
+  return line_if(
+      !result.lock_name.empty(),
+      fmt::format("{} {} {}", result.lock_name,
+                  has_error(report.findings) ? "does not match" : "matches", result.stack_name));
 }
 
 std::string summarize(const AuditResult& result, const Report& report) {

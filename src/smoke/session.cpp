@@ -169,8 +169,7 @@ ProbeResult probe_result_of(const ProbeVerdict& verdict) {
   }
   const bool says_why =
       std::ranges::find(result.checks, CheckStatus::fail, &Check::status) != result.checks.end() ||
-      std::ranges::find(result.findings, Severity::error, &Finding::severity) !=
-          result.findings.end();
+      has_error(result.findings);
   if (!verdict.ok && !says_why) {
     result.checks.push_back(
         {.name = "probe", .detail = verdict.error.empty() ? "it gave no cause" : verdict.error});

@@ -100,7 +100,7 @@ SmokeResult smoke_test(Subject& subject, const SmokeOptions& options, Timings& t
   if (options.vet) {
     std::ranges::move(options.vet(contents), std::back_inserter(result.findings));
   }
-  if (std::ranges::count(result.findings, Severity::error, &Finding::severity) > 0) {
+  if (has_error(result.findings)) {
     return result;
   }
   RunSettings settings = {.commands = commands_for(contents, options.stack),

@@ -18,6 +18,9 @@ class Subject {
   [[nodiscard]] const std::string& name() const { return m_name; }
   [[nodiscard]] bool is_image() const { return m_engine.has_value(); }
 
+  /// None for an environment.
+  [[nodiscard]] const std::optional<Engine>& engine() const { return m_engine; }
+
   /// Variables for every later run, beside those set before.
   void set_variables(std::map<std::string, std::string> variables) {
     variables.merge(m_variables);

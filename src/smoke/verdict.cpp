@@ -89,8 +89,9 @@ void note_untested(const std::vector<Attempt>& attempts, const Contents& content
       settings.accelerator && settings.only.empty() && tested_frameworks(contents).empty() &&
       std::ranges::none_of(
           attempts, [](const Attempt& attempt) { return attempt.check.name.starts_with("user."); });
+  const Strings untested = untested_packages(contents);
   Strings libraries;
-  for (const std::string& package : untested_packages(contents)) {
+  for (const std::string& package : untested) {
     if (matches_any(framework_table().vendor_libraries, package)) {
       libraries.push_back(package);
     } else {
@@ -100,7 +101,7 @@ void note_untested(const std::vector<Attempt>& attempts, const Contents& content
                           "add a [[test]] command of your own to the stack file"});
     }
   }
-  if (is_probe_alone && untested_packages(contents).empty()) {
+  if (is_probe_alone && untested.empty()) {
     findings.push_back({"not-proven", Severity::note, "",
                         "only the probe used the accelerator, since no framework is installed"});
   }

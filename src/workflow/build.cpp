@@ -53,7 +53,7 @@ class Builder {
 
   void build(const StackSource& source, Report& report, const Context& context) {
     BuildResult& result = report.result.emplace<BuildResult>();
-    const LockFile file = lock_of(source, report, context);
+    const LockFile file = lock_of(source, report, result, context);
     if (!m_options.base_only) {
       note_if_unaudited(source, file, context.findings);
     }
@@ -123,14 +123,15 @@ class Builder {
   }
 
   /// In a mode that looks for the newest, only the image records what was found.
-  LockFile lock_of(StackSource source, Report& report, const Context& context) {
+  LockFile lock_of(StackSource source, const Report& report, BuildResult& result,
+                   const Context& context) {
     if (m_options.frozen) {
       return matching_lock(source);
     }
     if (const Mode mode = m_request.mode.value_or(source.stack.mode); mode != Mode::pinned) {
       source.stack = source.in_mode(mode);
       LockUpdate update = m_locker.lock(source, context);
-      std::get<BuildResult>(report.result).changes = std::move(update.changes);
+      result.changes = std::move(update.changes);
       return std::move(update.lock);
     }
     LockFile lock = m_locker.lock_if_missing(source, context);

@@ -1,7 +1,5 @@
 #include "workflow/lock.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "workflow/cells.hpp"
@@ -59,8 +57,7 @@ void check_cells(const std::vector<StackSource>& cells, const std::string& stack
                                                      : std::nullopt};
                 });
   if (const Strings stale = cells[0].store->stale_cells();
-      !stale.empty() &&
-      std::ranges::count(report.findings, Severity::error, &Finding::severity) == 0) {
+      !stale.empty() && !has_error(report.findings)) {
     report.findings.push_back({"lock-drift", Severity::error, "",
                                "the lock has cells that the matrix has not: " + join_some(stale, 4),
                                fmt::format("run `stackpin lock {}`", stack)});

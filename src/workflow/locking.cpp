@@ -200,8 +200,7 @@ void note_if_unaudited(const StackSource& source, const LockFile& lock,
                   source.file_argument())};
   for (const Waiver& waiver : source.stack.waivers) {
     if (waiver.covers(finding)) {
-      finding.severity = Severity::note;
-      finding.hint = "waived: " + waiver.reason;
+      waiver.excuse(finding);
     }
   }
   findings.push_back(finding);

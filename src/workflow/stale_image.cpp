@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/engine.hpp"
 #include "layers/copied_files.hpp"
 #include "model/inheritance.hpp"
 
@@ -46,8 +45,8 @@ bool is_stale(const std::optional<Lock>& of_image, const Stack& stack,
                    std::ranges::count(lock->platforms, pins_of(*of_image), pins_of) == 0));
 }
 
-std::optional<Finding> compare_copies(const std::string& image, const Stack& stack,
-                                      const Context& context) {
+std::optional<Finding> compare_copies(const Engine& engine, const std::string& image,
+                                      const Stack& stack, const Context& context) {
   if (stack.copies.empty()) {
     return std::nullopt;
   }
@@ -55,7 +54,7 @@ std::optional<Finding> compare_copies(const std::string& image, const Stack& sta
     return Finding{"stale-image", Severity::warning, "",
                    fmt::format("the files that {} copied may be old: {}", image, cause), hint};
   };
-  const std::string built = Engine::find(context.engine).label_of(image, copies_label);
+  const std::string built = engine.label_of(image, copies_label);
   if (built.empty()) {
     return cannot_tell("it has no record of them", "build it again");
   }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "context/context.hpp"
+#include "engine/engine.hpp"
 #include "model/lock_file.hpp"
 
 namespace stackpin {
@@ -15,7 +16,7 @@ bool is_stale(const std::optional<Lock>& of_image, const Stack& stack,
 
 /// An error if the files under the stack's [[copy]] sections are no longer those that the image
 /// was built from, and a warning if that cannot be told.
-std::optional<Finding> compare_copies(const std::string& image, const Stack& stack,
-                                      const Context& context);
+std::optional<Finding> compare_copies(const Engine& engine, const std::string& image,
+                                      const Stack& stack, const Context& context);
 
 }  // namespace stackpin

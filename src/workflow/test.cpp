@@ -41,7 +41,8 @@ class CellTester {
     const std::optional<LockFile> lock = pins_to_expect(cell);
     Subject subject = open_subject(image, m_request, context);
     subject.set_variables(cell.test_env);
-    const std::string id = image.empty() ? "" : Engine::find(context.engine).require_image(image);
+    const std::optional<Engine>& engine = subject.engine();
+    const std::string id = engine ? engine->require_image(image) : "";
     const std::string pins = lock ? digest_of_pins(lock->platforms) : "";
     const auto same = std::ranges::find_if(m_runs, [&](const Run& run) {
       return run.image_id == id && run.cell.stack == cell.stack &&
@@ -53,7 +54,7 @@ class CellTester {
     SmokeOptions options = m_request.smoke;
     options.stack = cell.stack;
     options.vet = [&](const Contents& contents) {
-      return vet(image, contents, cell, lock, context);
+      return vet(subject, contents, cell, lock, context);
     };
     // On its own line: when it throws within the braces, GCC 12 destroys a member twice.
     SmokeResult result = smoke_test(subject, options, context.timings);
@@ -81,11 +82,13 @@ class CellTester {
     return lock && drift(*lock, source.stack).empty() ? lock : std::nullopt;
   }
 
-  [[nodiscard]] std::vector<Finding> vet(const std::string& image, const Contents& contents,
+  [[nodiscard]] std::vector<Finding> vet(const Subject& subject, const Contents& contents,
                                          const StackSource& source,
                                          const std::optional<LockFile>& lock,
                                          const Context& context) const {
-    const bool must_be_its_own = !image.empty() && (m_of_stack || !source.cell.name.empty());
+    const std::string& image = subject.name();
+    const std::optional<Engine>& engine = subject.engine();
+    const bool must_be_its_own = engine && (m_of_stack || !source.cell.name.empty());
     if (must_be_its_own &&
         is_stale(contents.lock, source.stack, m_of_stack ? lock : std::nullopt)) {
       return {{"stale-image", Severity::error, "",
@@ -97,8 +100,8 @@ class CellTester {
       findings = differences_from_stack(contents, source.stack,
                                         lock ? lock->find(native_platform) : nullptr);
     }
-    if (!image.empty() && contents.lock) {
-      if (auto finding = compare_copies(image, source.stack, context)) {
+    if (engine && contents.lock) {
+      if (auto finding = compare_copies(*engine, image, source.stack, context)) {
         finding->severity = must_be_its_own ? finding->severity : Severity::warning;
         findings.push_back(*finding);
       }

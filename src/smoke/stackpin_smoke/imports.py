@@ -100,15 +100,15 @@ def excuse(
     """Why a failure is no fault of the environment, if it is none."""
     if driver_withheld and (driver := failure.get("needs_driver")):
         return f"{module.name} needs a GPU's driver ({driver})"
-    if (absent := failure.get("absent")) and lacks_only_an_option(module, absent, packages):
+    may_be_plug_in = module.is_loose and may_lack_a_member(module, packages)
+    absent = failure.get("absent")
+    if absent and lacks_only_an_option(module, absent, packages):
         return f"{module.name} needs {absent}, which its package does not ask for"
-    if (member := failure.get("absent_member")) and may_lack_a_member(module, packages):
+    member = failure.get("absent_member") or (absent if may_be_plug_in else None)
+    if member and may_lack_a_member(module, packages):
         return f"{module.name} needs {member}, which its package does not ask for"
-    if module.is_loose and may_lack_a_member(module, packages):
-        if absent:
-            return f"{module.name} needs {absent}, which its package does not ask for"
-        if failure["error"].startswith("SystemExit"):
-            return f"{module.name} is a script"
+    if may_be_plug_in and failure["error"].startswith("SystemExit"):
+        return f"{module.name} is a script"
     return None
 
 
