@@ -31,12 +31,13 @@ if(PkgConfig_FOUND)
   pkg_check_modules(codecs QUIET IMPORTED_TARGET liblz4 libzstd)
   pkg_check_modules(isal QUIET IMPORTED_TARGET libisal)
   pkg_check_modules(toml QUIET IMPORTED_TARGET tomlplusplus)
+  pkg_check_modules(yaml QUIET IMPORTED_TARGET yaml-0.1)
 endif()
 
 set(missing "")
 foreach(library IN ITEMS CLI11 "CURL=libcurl 7.80 or later" fmt LibArchive nlohmann_json OpenSSL
                          PkgConfig=pkg-config Threads ZLIB "codecs=LZ4 or zstd" isal=ISA-L
-                         toml=toml++ utf8=UTF8-CPP)
+                         toml=toml++ utf8=UTF8-CPP yaml=LibYAML)
   string(REPLACE "=" ";" names "${library}")
   list(GET names 0 package)
   list(GET names -1 title)

@@ -20,5 +20,6 @@ dependencies:
   - isa-l=2.32
   - liblzma-devel=5.8
   - lz4-c=1.10
+  - yaml=0.2.5
   - zstd=1.5
   - patchelf

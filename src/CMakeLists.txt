@@ -9,7 +9,7 @@ stackpin_embed(stackpin_util */data/* */*.py */stackpin_*/*.py
 stackpin_library(hardware USES util)
 stackpin_library(python USES util)
 stackpin_library(model USES hardware python)
-stackpin_library(formats USES model)
+stackpin_library(formats USES model LINKS PkgConfig::yaml)
 stackpin_library(store USES util LINKS CURL::libcurl APART http.cpp)
 stackpin_library(context USES model store)
 stackpin_library(engine USES hardware)

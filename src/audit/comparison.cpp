@@ -66,7 +66,7 @@ class Comparer {
   const std::vector<LockSupport>& reaches_of(const Lock& lock) {
     std::string wheels = lock.has_facts() ? "with facts " : "";
     for (const LockedPackage& package : lock.packages) {
-      wheels += package.sha256;
+      wheels += package.sha256 + package.file + package.title();
     }
     std::vector<LockSupport>& reaches = m_support[wheels];
     while (reaches.size() < m_architectures.size()) {

@@ -1,9 +1,9 @@
 #include "audit/facts_cache.hpp"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 namespace stackpin {
 
@@ -56,10 +56,14 @@ PackageFacts scan_cached_wheel(const LockedPackage& wheel, const Cache& cache) {
   PackageFacts facts = scan_or_blame_the_cache(wheel, cache);
   facts.name = wheel.name;
   facts.version = wheel.version;
+  remember_facts(wheel, facts, cache);
+  return facts;
+}
+
+void remember_facts(const LockedPackage& package, const PackageFacts& facts, const Cache& cache) {
   std::string record;
   nlohmann::json::to_cbor(nlohmann::json(facts), record);
-  cache.write_record(inputs_of(wheel), record);
-  return facts;
+  cache.write_record(inputs_of(package), record);
 }
 
 }  // namespace stackpin

@@ -14,4 +14,6 @@ std::optional<PackageFacts> recall_facts(const LockedPackage& wheel, const Cache
 /// Scans a wheel that is in the cache, and keeps the facts.
 PackageFacts scan_cached_wheel(const LockedPackage& wheel, const Cache& cache);
 
+void remember_facts(const LockedPackage& package, const PackageFacts& facts, const Cache& cache);
+
 }  // namespace stackpin

@@ -17,6 +17,10 @@ std::vector<PackageFacts> Scanner::scan(std::vector<LockedPackage>& packages) co
   std::vector<LockedPackage> absent;
   std::uint64_t unseen_bytes = 0;
   for (std::size_t i = 0; i < packages.size(); ++i) {
+    if (packages[i].file.empty()) {
+      facts[i] = {.name = packages[i].name, .version = packages[i].version};
+      continue;
+    }
     if (auto known = recall_facts(packages[i], cache)) {
       facts[i] = std::move(*known);
       continue;
@@ -51,7 +55,9 @@ std::vector<PackageFacts> Scanner::scan(std::vector<LockedPackage>& packages) co
     }
   }
   for (std::size_t i = 0; i < packages.size(); ++i) {
-    packages[i].facts = summarize(facts[i]);
+    if (!packages[i].file.empty()) {
+      packages[i].facts = summarize(facts[i]);
+    }
   }
   return facts;
 }

@@ -21,7 +21,7 @@ struct Scanner {
   /// Deletes, once scanned, the wheels that had to be fetched.
   bool discard_wheels = false;
 
-  /// Also fills in the `facts` of each of `packages`.
+  /// Also fills in the `facts` of each of `packages`, but for those that were not built.
   [[nodiscard]] std::vector<PackageFacts> scan(std::vector<LockedPackage>& packages) const;
 };
 

@@ -8,6 +8,7 @@
 #include "registry/output.hpp"
 #include "smoke/contents.hpp"
 #include "util/environment.hpp"
+#include "util/programs.hpp"
 #include "util/temporary.hpp"
 #include "uv/uv.hpp"
 #include "workflow/build_image.hpp"

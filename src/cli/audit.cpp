@@ -10,13 +10,15 @@ class AuditCommand : public Subcommand {
  public:
   void declare(Options& options) override {
     options.required_argument(
-        "INPUT", m_input, "A stack, lock, requirements file, wheel, library, environment or image");
+        "INPUT", m_input,
+        "A project, a stack, any lock, requirements, a wheel, library, environment or image");
     m_cells.declare(options);
     options.repeatable("--gpu", "G", m_gpus,
                        "A model, capability, list or instance type to run on");
     options.option("--driver", "V", m_driver, "The oldest driver to run on");
     options.option("--glibc", "V", m_glibc, "The C library to run on");
-    options.option("--python", "V", m_python, "Resolve for this Python (default: 3.13)");
+    options.option("--python", "V", m_python,
+                   "Resolve for this Python (default: the project's, or 3.13)");
     options.option("--platform", "P", m_platform,
                    "linux/amd64 or linux/arm64, where the input has a choice");
     options.option("--as-of", "DATE", m_options.as_of, "Ignore wheels uploaded after YYYY-MM-DD");
@@ -40,6 +42,7 @@ class AuditCommand : public Subcommand {
                   "leave out one of --imports and --discard-wheels");
     }
 
+    m_input = StackSource::is_named_by(m_input) ? m_input : file_of_folder(m_input);
     if (StackSource::is_named_by(m_input)) {
       audit_cells(m_cells.open(m_input), m_options, report, context);
     } else {

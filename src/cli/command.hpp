@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
-
-#include <functional>
 #include <type_traits>
+
 #include "context/context.hpp"
 #include "report/report.hpp"
 
@@ -92,6 +92,9 @@ class Subcommand {
   /// `context` reports to `report`.
   virtual void run(Report& report, const Context& context) = 0;
 
+  /// Told before run() that standard output is for one JSON object alone.
+  virtual void reserve_stdout() {}
+
   /// What the command's own options ask for. --json goes before it.
   [[nodiscard]] virtual OutputFormat output_format() const { return OutputFormat::text; }
 };
@@ -99,6 +102,12 @@ class Subcommand {
 std::unique_ptr<Subcommand> make_init_command();
 std::unique_ptr<Subcommand> make_list_command();
 std::unique_ptr<Subcommand> make_lock_command();
+std::unique_ptr<Subcommand> make_add_command();
+std::unique_ptr<Subcommand> make_remove_command();
+std::unique_ptr<Subcommand> make_why_command();
+std::unique_ptr<Subcommand> make_outdated_command();
+std::unique_ptr<Subcommand> make_run_command();
+std::unique_ptr<Subcommand> make_venv_command();
 std::unique_ptr<Subcommand> make_audit_command();
 std::unique_ptr<Subcommand> make_fetch_command();
 std::unique_ptr<Subcommand> make_dockerfile_command();

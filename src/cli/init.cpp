@@ -9,7 +9,10 @@ class InitCommand : public Subcommand {
   void declare(Options& options) override {
     options.optional_argument(
         "NAME", m_request.source,
-        "A shipped stack (default: jax-cpu), a requirements file or a pyproject.toml");
+        "A shipped stack (default: jax-cpu), or a project's folder, lock or requirements");
+    options.flag("--follow", m_request.follows,
+                 "Read that file on every run, in place of copying its versions");
+    options.option("--python", "V", m_python, "Take the project's versions for this Python");
     options.flag("--host", m_request.from_host,
                  "Target this host's GPUs and driver; with a GPU, the default is jax-cuda12");
     options.option("-o,--output", "FILE", m_request.output,
@@ -17,12 +20,14 @@ class InitCommand : public Subcommand {
     options.flag("--force", m_request.force, "Replace the stack file, and its lock, if they exist");
   }
 
-  void run(Report& report, const Context& /*context*/) override {
-    init_stack(m_request, report.result.emplace<InitResult>());
+  void run(Report& report, const Context& context) override {
+    m_request.python = parse_if_given(m_python, parse_python);
+    init_stack(m_request, report.result.emplace<InitResult>(), context.findings);
   }
 
  private:
   InitRequest m_request;
+  std::optional<std::string> m_python;
 };
 
 }  // namespace

@@ -104,6 +104,9 @@ class Program {
     }
     set_quiet(m_invocation.quiet);
     m_report.strict = m_invocation.strict;
+    if (asks_for_json(m_arguments)) {
+      m_invocation.command->reserve_stdout();
+    }
     m_invocation.command->run(m_report, {m_report.timings, m_report.findings, m_invocation.engine});
   }
 

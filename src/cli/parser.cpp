@@ -1,8 +1,8 @@
 #include "cli/parser.hpp"
 
 #include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
+
 #include <algorithm>
 #include <array>
 
@@ -19,16 +19,27 @@ struct CommandEntry {
   std::unique_ptr<Subcommand> (*make)();
 };
 
-constexpr std::array<CommandEntry, 16> commands = {{
+constexpr std::array<CommandEntry, 22> commands = {{
     {"init", "Start a stack file", "init jax-cuda12", make_init_command},
     {"list", "List the shipped stacks", "list", make_list_command},
     {"lock", "Pin a stack's versions and hashes", "lock stack.toml --check", make_lock_command},
+    {"add", "Add packages to a stack file, and lock", "add stack.toml optax", make_add_command},
+    {"remove", "Remove packages from a stack file, and lock", "remove stack.toml optax",
+     make_remove_command},
+    {"why", "Tell who needs a package, and what holds it back", "why jax-cpu numpy",
+     make_why_command},
+    {"outdated", "List newer versions, and whether they fit the target", "outdated stack.toml",
+     make_outdated_command},
     {"audit", "Tell without a GPU whether the code will run on one",
-     "audit requirements.txt --gpu H100 --driver 550", make_audit_command},
+     "audit uv.lock --gpu H100 --driver 550", make_audit_command},
     {"fetch", "Fill the cache for offline use", "fetch stack.toml", make_fetch_command},
     {"dockerfile", "Write a Dockerfile with hashed requirements", "dockerfile stack.toml -o docker",
      make_dockerfile_command},
     {"build", "Assemble the image, with no daemon", "build jax-cpu --load", make_build_command},
+    {"run", "Run a command in a stack's image, with its GPUs", "run stack.toml -- python train.py",
+     make_run_command},
+    {"venv", "Install a stack's wheels in a virtual environment", "venv stack.toml .venv",
+     make_venv_command},
     {"test", "Run the smoke tests in an image or an environment", "test jax-cuda12 --device cpu",
      make_test_command},
     {"doctor", "Tell whether this host's GPUs work, and whether a stack runs here",

@@ -1,9 +1,9 @@
 #include "export/dockerfile.hpp"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "archive/generated.hpp"
 #include "formats/lock_format.hpp"
@@ -234,7 +234,7 @@ ARG PLATFORM={platform}
 
 std::string hashed_requirements(const Lock& lock) {
   std::string text = header(lock.stack);
-  for (const std::string& index : lock.stack.indexes) {
+  for (const std::string& index : lock.stack.all_indexes()) {
     text += pip_option_for(index) + "\n";
   }
   for (const LockedPackage& package : lock.packages) {

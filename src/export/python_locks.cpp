@@ -1,9 +1,9 @@
 #include "export/python_locks.hpp"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "formats/json.hpp"
 #include "python/indexes.hpp"
@@ -87,7 +87,7 @@ std::string export_requirements(const Lock& lock, const fs::path& folder,
   }
   std::string text = fmt::format("# From the lock of {}, for Python {} on {}.\n", lock.stack.name,
                                  lock.stack.python.str(), lock.stack.platform.name);
-  for (const std::string& index : lock.stack.indexes) {
+  for (const std::string& index : lock.stack.all_indexes()) {
     text += pip_option_for(index) + "\n";
   }
   for (const LockedPackage& package : lock.packages) {
@@ -110,7 +110,7 @@ std::string export_pylock(const Lock& lock, const fs::path& folder) {
   std::ranges::copy_if(lock.packages, std::back_inserter(on_index), is_on_index);
   const std::vector<Download> files =
       on_index.empty() ? std::vector<Download>()
-                       : find_addresses(lock, on_index, read_index_settings(lock.stack.indexes));
+                       : find_addresses(lock, on_index, index_settings_for(lock.stack));
 
   std::string text = fmt::format(R"(lock-version = "1.0"
 created-by = "stackpin"

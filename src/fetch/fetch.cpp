@@ -21,7 +21,7 @@ WheelDownloads find_missing_wheels(const Lock& lock, const std::vector<LockedPac
   if (missing.empty()) {
     return {};
   }
-  const IndexSettings settings = read_index_settings(lock.stack.indexes);
+  const IndexSettings settings = index_settings_for(lock.stack);
   return {find_addresses(lock, missing, settings), settings.network};
 }
 

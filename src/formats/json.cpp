@@ -155,11 +155,25 @@ OrderedJson package_to_json(const LockedPackage& package) {
                       {"location", source->location},
                       {"pin", source->pin},
                       {"built_with", source->built_with}};
+    for (const auto& [key, values] :
+         {std::pair("env", &source->environment), std::pair("conda", &source->conda),
+          std::pair("system", &source->system)}) {
+      if (!values->empty()) {
+        json["source"][key] = *values;
+      }
+    }
   }
   if (package.facts) {
     json["facts"] = facts_to_json(*package.facts);
   }
   return json;
+}
+
+void read_build_inputs(const OrderedJson& json, Source& source) {
+  source.built_with = value_at<PackageVersions>(json, "built_with");
+  source.environment = value_or(json, "env", PackageVersions());
+  source.conda = value_or(json, "conda", PackageVersions());
+  source.system = value_or(json, "system", PackageVersions());
 }
 
 OrderedJson base_to_json(const BaseFacts& base) {

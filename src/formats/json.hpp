@@ -30,4 +30,7 @@ Parent parent_from_json(const OrderedJson& json);
 OrderedJson stack_to_json(const Stack& stack);
 Stack stack_from_json(const OrderedJson& json);
 
+/// Fills in what package_to_json() wrote of a source's build.
+void read_build_inputs(const OrderedJson& json, Source& source);
+
 }  // namespace stackpin

@@ -33,7 +33,7 @@ void refuse_what_is_no_listing(std::string_view line, const Strings& words) {
   static const Strings environment_keys = {"name:", "channels:", "dependencies:"};
   if (std::ranges::count(environment_keys, words[0]) > 0) {
     throw Error(Exit::bad_input, "this is a conda environment file, not a list of requirements",
-                "give what `pip list --format=freeze` prints in that environment");
+                "save it as environment.yml, and name that file");
   }
   if (matches("[a-z]*::[a-z_]*", words[0]) && !contains(words[0], "@")) {
     throw Error(Exit::bad_input, "this names a package of a conda channel, not a requirement",
@@ -44,10 +44,10 @@ void refuse_what_is_no_listing(std::string_view line, const Strings& words) {
                 "this is conda's list of its own files, not a list of requirements",
                 "give what `pip list --format=freeze` prints in that environment");
   }
-  if (line.starts_with('{') || line.starts_with("[[")) {
+  if (matches_any({"{*", "[[]*", "version = *", "lock-version = *"}, std::string(line))) {
     throw Error(Exit::bad_input, "this is JSON or TOML, not a list of requirements",
-                "a lock's name ends in .json, and a stack file's in .toml; another tool's lock "
-                "must be exported as requirements");
+                "a lock's name ends in .json, and a stack file's in .toml; another tool's file "
+                "is known by its usual name, such as uv.lock");
   }
   if (contains(line, "pip install ") || contains(line, "pip3 install ")) {
     throw Error(Exit::bad_input, "this is a command, not a requirement",

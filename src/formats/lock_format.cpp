@@ -24,7 +24,7 @@ Source source_from_json(const Json& json) {
                       ? Source{.location = location}
                       : Source::parse(location);
   source.pin = text_at(json, "pin");
-  source.built_with = value_at<PackageVersions>(json, "built_with");
+  read_build_inputs(json, source);
   const bool is_commit =
       source.kind == Source::Kind::git && is_sha256_hex(source.pin + std::string(24, '0'));
   require_valid(is_commit || is_sha256_hex(source.pin),

@@ -2,12 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
+#include "formats/poetry_dependency.hpp"
+#include "formats/project_python.hpp"
+#include "formats/project_tables.hpp"
+#include "model/rebase.hpp"
+#include "python/uv_workspace.hpp"
 #include "util/console.hpp"
 #include "util/nesting.hpp"
 #include "util/spelling.hpp"
-#include "util/toml_reader.hpp"
 
 namespace stackpin {
 namespace {
@@ -15,76 +20,116 @@ namespace {
 /// Each marker on the way to an extra makes it another, so a few lines can name millions.
 constexpr std::size_t most_inclusions = 10'000;
 
-class Pyproject : TomlReader {
+class Pyproject : public TomlReader {
  public:
-  explicit Pyproject(const fs::path& path)
-      : TomlReader(read_user_text(path), path, no_keys()), m_path(path) {
+  explicit Pyproject(const fs::path& path) : TomlReader(read_user_text(path), path), m_path(path) {
     // An extra wins over a group of its name.
-    for (const toml::table* table : {root()["dependency-groups"].as_table(),
-                                     root()["project"]["optional-dependencies"].as_table()}) {
-      const toml::table none;
-      for (const auto& [name, node] : table != nullptr ? *table : none) {
-        m_sets[normalize_name(name.str())] = &node;
+    for (const TomlView table :
+         {root()["dependency-groups"], root()["project"]["optional-dependencies"]}) {
+      for (const auto& [name, node] : entries_in(table)) {
+        m_sets[normalize_name(name)] = node.node();
       }
     }
   }
 
   [[nodiscard]] std::optional<std::string> name() const {
-    const auto text = root()["project"]["name"].value<std::string>();
+    const auto text =
+        (root().contains("project") ? root()["project"] : poetry())["name"].value<std::string>();
     return text ? std::optional(normalize_name(*text)) : std::nullopt;
   }
 
-  Project read(const Strings& wanted) {
-    refuse_what_it_does_not_say(wanted);
-    warn_of_indexes();
-    if (const toml::node* node = root()["project"]["dependencies"].node()) {
-      add_list(*node, "");
-    }
-    for (const std::string& set : wanted) {
-      add_set(set, "");
-    }
-    return {m_requirements, root()["project"]["requires-python"].value_or("")};
+  [[nodiscard]] bool has_dependencies() const {
+    return poetry()["dependencies"] || (root().contains("project") && !is_dynamic());
   }
 
- private:
-  static const KnownKeys& no_keys() {
-    static const KnownKeys keys;
-    return keys;
+  [[nodiscard]] Strings set_names() const {
+    std::set<std::string> names = poetry_sets(*this);
+    for (const auto& [name, node] : m_sets) {
+      names.insert(name);
+    }
+    if (root()["tool"]["uv"]["dev-dependencies"]) {
+      names.insert("dev");
+    }
+    return {names.begin(), names.end()};
   }
 
   void refuse_what_it_does_not_say(const Strings& wanted) const {
     const char* hint = "list them in a requirements file, or add the project itself: NAME @ .";
-    if (const toml::node* dynamic = root()["project"]["dynamic"].node();
-        dynamic != nullptr && std::ranges::count(words(*dynamic), "dependencies") > 0) {
-      fail(*dynamic, "its dependencies are dynamic, so only a build can tell them", hint);
+    if (!has_dependencies() && is_dynamic()) {
+      fail(*root()["project"]["dynamic"].node(),
+           "its dependencies are dynamic, so only a build can tell them", hint);
     }
-    if (!root().contains("project") && (wanted.empty() || root()["tool"]["poetry"])) {
+    if (!has_dependencies() && wanted.empty()) {
       throw Error(Exit::bad_input, m_path.string() + " has no [project] with its dependencies",
                   hint);
     }
+    if (root()["tool"]["pixi"]) {
+      warn(m_path.string() + ": left out [tool.pixi]; its packages are in pixi.lock");
+    }
+    std::ranges::for_each(wanted, [this](const std::string& name) { require_set(name); });
   }
 
-  /// Those of the current folder's project are read with uv's other settings.
-  void warn_of_indexes() const {
-    const auto uv = root()["tool"]["uv"];
-    if ((uv["index"] || uv["index-url"] || uv["extra-index-url"] || uv["find-links"]) &&
-        !fs::equivalent(fs::absolute(m_path).parent_path(), ".")) {
-      warn(m_path.string() +
-           ": left out the indexes of [tool.uv], which count only within that folder; name them "
-           "under `indexes`");
+  /// With no sources of uv's. `values` is then what their markers are to be read by.
+  Project read(const ProjectRequest& request, MarkerValues& values) {
+    Project project = {name().value_or(""), python_choices(request, required_python()).at(0)};
+    if (const toml::node* node = root()["project"]["dependencies"].node()) {
+      add_list(*node, "");
+    }
+    values = request.markers_for(project.python);
+    for (const std::string& name : request.wanted) {
+      values.extras.insert(normalize_name(name));
+      if (m_sets.contains(normalize_name(name))) {
+        add_set(name, "");
+      }
+    }
+    if (const TomlView list = root()["tool"]["uv"]["dev-dependencies"];
+        list && values.extras.contains("dev")) {
+      add_list(*list.node(), "");
+    }
+    for (const auto& [name, marker] : m_added) {
+      values.extras.insert(name);
+    }
+    values.groups = values.extras;
+    project.requirements = m_requirements;
+    add_poetry_tables(*this, values.extras, values, project);
+    std::ranges::copy_if(set_names(), std::back_inserter(project.unselected),
+                         [&](const std::string& name) { return !values.extras.contains(name); });
+    return project;
+  }
+
+ private:
+  [[nodiscard]] TomlView poetry() const { return root()["tool"]["poetry"]; }
+
+  [[nodiscard]] bool is_dynamic() const {
+    const toml::node* dynamic = root()["project"]["dynamic"].node();
+    return dynamic != nullptr && std::ranges::count(words(*dynamic), "dependencies") > 0;
+  }
+
+  [[nodiscard]] std::string required_python() const {
+    if (const TomlView range = poetry()["dependencies"]["python"]) {
+      return from_poetry_range(text_in(range));
+    }
+    const TomlView specifiers = root()["project"]["requires-python"];
+    try {
+      return parse_specifiers(text_in(specifiers));
+    } catch (const Error& error) {
+      fail(*specifiers.node(), std::string("requires-python: ") + error.what(), error.hint());
+    }
+  }
+
+  void require_set(const std::string& name) const {
+    if (const Strings names = set_names(); std::ranges::count(names, normalize_name(name)) == 0) {
+      throw Error(Exit::bad_input,
+                  fmt::format("{} has no extra or group '{}'", m_path.string(), name),
+                  names.empty() ? "leave it out" : suggest(name, names));
     }
   }
 
   void add_set(const std::string& name, const std::string& marker) {
     const auto set = m_sets.find(normalize_name(name));
     if (set == m_sets.end()) {
-      Strings names;
-      for (const auto& [known, node] : m_sets) {
-        names.push_back(known);
-      }
-      throw Error(Exit::bad_input,
-                  fmt::format("{} has no extra or group '{}'", m_path.string(), name),
-                  names.empty() ? "leave it out" : suggest(name, names));
+      require_set(name);
+      return;
     }
     if (m_open.contains(set->first) || !m_added.emplace(set->first, marker).second) {
       return;
@@ -108,14 +153,9 @@ class Pyproject : TomlReader {
         continue;
       }
       Requirement requirement = value(item, Requirement::parse);
-      if (!marker.empty()) {
-        requirement.marker = requirement.marker.empty()
-                                 ? marker
-                                 : fmt::format("({}) and ({})", marker, requirement.marker);
-      }
+      requirement.marker = both_markers(marker, requirement.marker);
       if (requirement.name != name()) {
-        refuse_other_source(requirement.name);
-        m_requirements.push_back(requirement);
+        m_requirements.push_back(requirement.str());
         continue;
       }
       // An extra may be made of the project's other extras.
@@ -125,35 +165,100 @@ class Pyproject : TomlReader {
     }
   }
 
-  /// Taking it from the index would install another package than the project means.
-  void refuse_other_source(const std::string& package) const {
-    const toml::table none;
-    const toml::table* sources = root()["tool"]["uv"]["sources"].as_table();
-    for (const auto& [key, node] : sources != nullptr ? *sources : none) {
-      if (normalize_name(key.str()) == package) {
-        fail(node, fmt::format("{} comes from [tool.uv.sources], which is not read", package),
-             "use the requirements that `uv export` writes, and name any index under `indexes`");
-      }
-    }
-  }
-
   fs::path m_path;
   std::map<std::string, const toml::node*> m_sets;
   std::set<std::string> m_open;
   /// Each set, with its marker.
   std::set<std::pair<std::string, std::string>> m_added;
-  std::vector<Requirement> m_requirements;
+  Strings m_requirements;
+};
+
+/// The pyproject.toml whose [tool.uv] holds for the project at `path`.
+TomlReader workspace_root_of(const fs::path& path) {
+  const fs::path folder = fs::absolute(path).lexically_normal().parent_path();
+  const fs::path root = uv_workspace_root(folder);
+  const fs::path file = root == folder ? path : root / "pyproject.toml";
+  return {read_user_text(file), file};
+}
+
+/// Reads a project, and the local ones that it takes through uv's sources, since their sources
+/// count too.
+class ProjectTree {
+ public:
+  Project read(Pyproject& file, const ProjectRequest& request, std::size_t depth) {
+    require_shallow(depth, "projects that depend on one another");
+    MarkerValues values;
+    Project project = file.read(request, values);
+    const Strings as_written = project.requirements;
+    apply_uv_sources(file, workspace_root_of(request.path), values, project);
+    for (std::size_t i = 0; i < as_written.size(); ++i) {
+      const Requirement requirement = Requirement::parse(project.requirements[i]);
+      if (project.requirements[i] != as_written[i] && requirement.source &&
+          requirement.source->kind == Source::Kind::path) {
+        const fs::path folder =
+            (request.folder() / requirement.source->location).lexically_normal();
+        add_member(
+            {folder / "pyproject.toml", requirement.extras, project.python, request.platform},
+            request.folder(), depth, project);
+      }
+    }
+    return project;
+  }
+
+ private:
+  void add_member(const ProjectRequest& request, const fs::path& folder, std::size_t depth,
+                  Project& project) {
+    if (!lists_dependencies(request.folder()) ||
+        !m_seen.emplace(fs::canonical(request.path), request.wanted).second) {
+      return;
+    }
+    Pyproject file(request.path);
+    const Project member = read(file, request, depth + 1);
+    for (const std::string& text : member.requirements) {
+      project.requirements.push_back(
+          rebased(Requirement::parse(text), request.folder(), folder).str());
+    }
+    for (const auto& [package, index] : member.package_indexes) {
+      tie_to_index(package, index, project);
+    }
+    std::ranges::copy(member.not_kept, std::back_inserter(project.not_kept));
+  }
+
+  std::set<std::pair<fs::path, Strings>> m_seen;
 };
 
 }  // namespace
 
-Project read_pyproject(const fs::path& path, const Strings& wanted) {
-  return Pyproject(path).read(wanted);
+Project read_pyproject(const ProjectRequest& request) {
+  Pyproject file(request.path);
+  file.refuse_what_it_does_not_say(request.wanted);
+  Project project = ProjectTree().read(file, request, 0);
+  add_uv_settings(workspace_root_of(request.path), project);
+  return project;
+}
+
+Project read_pyproject_beside_lock(const ProjectRequest& request) {
+  if (!fs::is_regular_file(request.path)) {
+    return {};
+  }
+  Pyproject file(request.path);
+  MarkerValues values;
+  Project project = file.read(request, values);
+  if (!file.has_dependencies()) {
+    project.requirements.clear();
+  }
+  add_uv_settings(workspace_root_of(request.path), project);
+  return project;
+}
+
+bool lists_dependencies(const fs::path& folder) {
+  const fs::path path = folder / "pyproject.toml";
+  return fs::is_regular_file(path) && Pyproject(path).has_dependencies();
 }
 
 std::optional<std::string> project_name(const fs::path& folder) {
   const fs::path path = folder / "pyproject.toml";
-  return fs::exists(path) ? Pyproject(path).name() : std::nullopt;
+  return fs::is_regular_file(path) ? Pyproject(path).name() : std::nullopt;
 }
 
 }  // namespace stackpin

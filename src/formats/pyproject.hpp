@@ -2,19 +2,20 @@
 
 #include <optional>
 
-#include "python/requirement.hpp"
-#include "util/file.hpp"
+#include "formats/project.hpp"
 
 namespace stackpin {
 
-struct Project {
-  std::vector<Requirement> requirements;
-  /// Version specifiers. Empty for any Python.
-  std::string python;
-};
+/// What a project depends on, with those of its extras and dependency groups that are wanted, in
+/// the standard tables and in uv's and Poetry's.
+Project read_pyproject(const ProjectRequest& request);
 
-/// What a project depends on, with those of its extras and dependency groups that are `wanted`.
-Project read_pyproject(const fs::path& path, const Strings& wanted);
+/// The same for the pyproject.toml beside a lock, which has settled the sources. Wanted names that
+/// it lacks are passed over. Empty if there is no such file, or if it does not list dependencies.
+Project read_pyproject_beside_lock(const ProjectRequest& request);
+
+/// Whether the pyproject.toml in `folder` lists the dependencies of a project.
+bool lists_dependencies(const fs::path& folder);
 
 /// The name that the pyproject.toml in `folder` gives its project.
 std::optional<std::string> project_name(const fs::path& folder);

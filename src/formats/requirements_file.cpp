@@ -12,7 +12,6 @@
 #include "model/rebase.hpp"
 #include "model/stack.hpp"
 #include "python/indexes.hpp"
-#include "python/python_version.hpp"
 #include "python/requirement.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
@@ -62,12 +61,29 @@ class RequirementsReader {
  public:
   explicit RequirementsReader(fs::path folder) : m_folder(std::move(folder)) {}
 
-  RequirementsFile read(const fs::path& path) {
-    if (is_pyproject(path)) {
-      read_project(path);
-    } else {
-      read_lines(path, {});
+  Project read(const fs::path& path) {
+    read_lines(path, {});
+    return finish(path);
+  }
+
+  Project read_embedded(const fs::path& path, const Strings& texts) {
+    const LineOrigin origin = {path, m_folder};
+    for (const Line& line : logical_lines(join(texts, "\n"))) {
+      try {
+        read_line(PipLine::parse(line.text), origin);
+      } catch (const Error& error) {
+        if (error.kind() != Error::Kind::unnamed_source) {
+          throw error.at(origin.place);
+        }
+        m_file.unread.push_back(
+            fmt::format("'{}' does not say which package it is", without_credentials(line.text)));
+      }
     }
+    return finish(path);
+  }
+
+ private:
+  Project finish(const fs::path& path) {
     if (!m_main_index.empty()) {
       add_once(m_file.indexes, m_main_index);
     }
@@ -81,7 +97,6 @@ class RequirementsReader {
     return m_file;
   }
 
- private:
   using Kind = PipOption::Kind;
 
   void add_once(Strings& list, const std::string& item) {
@@ -92,17 +107,6 @@ class RequirementsReader {
 
   void add(const Requirement& requirement, const fs::path& folder) {
     add_once(m_file.requirements, rebased(requirement, folder, m_folder).str());
-  }
-
-  void read_project(const fs::path& path) {
-    const std::string name = path.filename();
-    const std::size_t bracket = std::min(name.find('['), name.size());
-    const Project project = read_pyproject(path.parent_path() / name.substr(0, bracket),
-                                           split_words(name.substr(bracket), "[], "));
-    for (const Requirement& requirement : project.requirements) {
-      add(requirement, path.parent_path());
-    }
-    m_file.requires_python = project.python;
   }
 
   void read_lines(const fs::path& path, LineOrigin origin) {
@@ -228,7 +232,7 @@ class RequirementsReader {
   }
 
   fs::path m_folder;
-  RequirementsFile m_file;
+  Project m_file;
   std::string m_main_index;
   std::set<std::pair<const Strings*, std::string>> m_added;
   std::set<std::pair<fs::path, bool>> m_seen;
@@ -236,40 +240,14 @@ class RequirementsReader {
 
 }  // namespace
 
-Version RequirementsFile::python() const {
-  std::string specifiers;
-  try {
-    specifiers = requires_python.empty() ? "" : parse_specifiers(requires_python);
-  } catch (const Error& error) {
-    throw error.at("requires-python in pyproject.toml");
-  }
-  for (const std::uint64_t minor : {13U, 12U, 11U, 10U, 9U, 8U, 14U, 15U}) {
-    // ">=3.10.4" allows 3.10, and so does "==3.10.4".
-    for (std::uint64_t patch = 0; patch < 30; ++patch) {
-      if (satisfies(Version{3, minor, patch}.str(), specifiers)) {
-        return {3, minor};
-      }
-    }
-  }
-  throw Error(
-      Exit::bad_input,
-      fmt::format("pyproject.toml requires Python {}, which no series from 3.8 to 3.15 meets",
-                  specifiers),
-      "loosen requires-python, or list its dependencies in a requirements file");
+Project read_requirements_file(const ProjectRequest& request) {
+  Project project = RequirementsReader(request.folder()).read(request.path);
+  project.python = request.python.value_or(Version{3, 13});
+  return project;
 }
 
-bool is_pyproject(const std::string& path) {
-  const std::string name = lowercase(fs::path(path).filename().string());
-  return name == "pyproject.toml" || (name.starts_with("pyproject.toml[") && name.ends_with(']'));
-}
-
-RequirementsFile read_requirements_file(const fs::path& path, const fs::path& folder) {
-  RequirementsFile file = RequirementsReader(folder).read(path);
-  if (file.requirements.empty()) {
-    throw Error(Exit::bad_input, path.string() + " lists no requirements",
-                "add some, or name another file");
-  }
-  return file;
+Project read_pip_lines(const fs::path& path, const Strings& lines) {
+  return RequirementsReader(path.parent_path()).read_embedded(path, lines);
 }
 
 }  // namespace stackpin

@@ -4,14 +4,16 @@
 
 #include <algorithm>
 
+#include "formats/followed_lock.hpp"
 #include "formats/matrix_reader.hpp"
-#include "formats/requirements_file.hpp"
+#include "formats/readers.hpp"
 #include "formats/stack_sections.hpp"
 #include "model/inheritance.hpp"
 #include "model/libraries.hpp"
 #include "model/rebase.hpp"
 #include "python/indexes.hpp"
 #include "python/requirement.hpp"
+#include "util/console.hpp"
 
 namespace stackpin {
 namespace {
@@ -19,12 +21,15 @@ namespace {
 const KnownKeys& known_keys() {
   static const auto keys = [] {
     KnownKeys by_table = {
-        {"", {"name",          "python",      "base",          "packages", "system",
-              "conda",         "bytecode",    "platform",      "glibc",    "target",
-              "libraries",     "indexes",     "image",         "copy",     "waive",
-              "test",          "schema",      "tag",           "mode",     "fabric",
-              "fabric_plugin", "mpi",         "matrix",        "extends",  "override",
-              "requirements",  "constraints", "nightly_index", "test_env", "auto_system"}},
+        {"", {"name",          "python",       "base",        "packages",
+              "system",        "conda",        "bytecode",    "platform",
+              "glibc",         "target",       "libraries",   "indexes",
+              "image",         "copy",         "waive",       "test",
+              "schema",        "tag",          "mode",        "fabric",
+              "fabric_plugin", "mpi",          "matrix",      "extends",
+              "override",      "requirements", "constraints", "nightly_index",
+              "test_env",      "auto_system",  "source",      "override_dependencies"}},
+        {"source.NAME", {"index", "env", "conda", "system"}},
         {"image", {"env", "workdir", "user", "entrypoint", "cmd", "labels"}},
         {"copy", {"from", "to", "owner"}},
         {"test", {"name", "command"}},
@@ -40,6 +45,11 @@ const KnownKeys& known_keys() {
 
 std::string parse_requirement(std::string_view text) {
   return Requirement::parse(text).str();
+}
+
+std::string parse_dependency_override(std::string_view text) {
+  static_cast<void>(parse_constraint(text));
+  return parse_requirement(text);
 }
 
 class StackReader : TomlReader {
@@ -79,8 +89,9 @@ class StackReader : TomlReader {
     std::optional<StackDefinition> parent = read_parent(stack);
     read_base_settings(stack, parent ? &parent->stack : nullptr);
     read_packages(stack);
-    for (const auto& [path, file] : m_requirements) {
-      definition.requirements_files.push_back(m_folder / path);
+    for (const auto& [key, project] : m_projects) {
+      definition.requirements_files.push_back(m_folder /
+                                              split_project_argument(std::get<0>(key)).path);
     }
     read_settings(stack);
     if (const toml::node* node = root().get("test_env")) {
@@ -96,6 +107,7 @@ class StackReader : TomlReader {
       stack = inherit(stack, parent->stack);
       definition.test_env.merge(parent->test_env);
     }
+    check_package_indexes(stack);
     stack = definition.in_mode(stack.mode);
     return definition;
   }
@@ -181,6 +193,10 @@ class StackReader : TomlReader {
     if (const toml::node* node = root().get("constraints")) {
       stack.constraints = list(*node, parse_constraint);
     }
+    if (const toml::node* node = root().get("override_dependencies")) {
+      stack.dependency_overrides = list(*node, parse_dependency_override);
+    }
+    stack.sources = read_source_settings(*this);
     const toml::array none;
     for (const toml::node& item :
          root().contains("indexes") ? array(*root().get("indexes")) : none) {
@@ -191,21 +207,70 @@ class StackReader : TomlReader {
     const std::size_t own_indexes = stack.indexes.size();
     if (const toml::node* node = root().get("requirements")) {
       for (const std::string& path : list(*node, parse_one_line)) {
-        if (!m_requirements.contains(path)) {
-          m_requirements[path] =
-              at(*node, [&] { return read_requirements_file(m_folder / path, m_folder); });
-        }
-        const RequirementsFile& file = m_requirements[path];
-        add_sorted(stack.packages, file.requirements);
-        add_sorted(stack.constraints, file.constraints);
-        std::ranges::copy_if(file.indexes, std::back_inserter(stack.indexes),
-                             [&](const std::string& index) {
-                               return std::ranges::count(stack.indexes, index) == 0;
-                             });
+        at(*node, [&] { add_project(path, stack); });
       }
     }
     order_indexes(std::span(stack.indexes).subspan(own_indexes));
     add_sorted(stack.packages, stack.overrides);
+  }
+
+  const Project& project_at(const std::string& path, const Version& python,
+                            const Platform& platform) {
+    const auto key = std::tuple(path, python, platform.name);
+    if (!m_projects.contains(key)) {
+      const Project& project =
+          m_projects.emplace(key, read_project(m_folder / path, python, platform, m_folder))
+              .first->second;
+      for (const std::string& sentence : project.unread) {
+        warn(fmt::format("{}: {}", path, sentence));
+      }
+      if (!project.uv_indexes.empty() &&
+          !fs::equivalent(fs::absolute(m_folder / path).parent_path(), ".")) {
+        warn(path +
+             ": left out the indexes of [tool.uv], which count only within that folder; name them "
+             "under `indexes`");
+      }
+    }
+    return m_projects.at(key);
+  }
+
+  void add_project(const std::string& path, Stack& stack) {
+    const Project& project = project_at(path, stack.python, stack.platform);
+    if (project.conda) {
+      throw Error(Exit::bad_input, path + " has conda's builds, and a stack installs wheels",
+                  fmt::format("`stackpin init {}` writes a stack of the same versions", path));
+    }
+    if (project.pins) {
+      follow_lock(
+          [&](const Platform& platform) -> const Project& {
+            return project_at(path, stack.python, platform);
+          },
+          stack);
+    }
+    add_sorted(stack.packages, project.pins ? Strings() : project.requirements);
+    add_sorted(stack.constraints, project.constraints);
+    add_sorted(stack.dependency_overrides, project.overrides);
+    std::ranges::copy_if(
+        project.indexes, std::back_inserter(stack.indexes),
+        [&](const std::string& index) { return std::ranges::count(stack.indexes, index) == 0; });
+    for (const auto& [package, index] : project.package_indexes) {
+      std::string& own = stack.sources[package].index;
+      own = own.empty() ? index : own;
+    }
+  }
+
+  /// uv would take a package that is not listed from the usual indexes.
+  void check_package_indexes(const Stack& stack) const {
+    for (const auto& [package, node] : entries_in(root()["source"])) {
+      const auto is_it = [name = normalize_name(package)](const std::string& text) {
+        return Requirement::parse(text).name == name;
+      };
+      if (node["index"] && std::ranges::none_of(stack.packages, is_it) &&
+          std::ranges::none_of(stack.pins.requirements, is_it)) {
+        fail(*node.node(), fmt::format("{} has an index, and is not under `packages`", package),
+             "list it there, or remove its `index`");
+      }
+    }
   }
 
   void read_settings(Stack& stack) const {
@@ -295,7 +360,7 @@ class StackReader : TomlReader {
   fs::path m_folder;
   const OpenParent& m_open_parent;
   /// Read once, however many cells name them.
-  std::map<std::string, RequirementsFile> m_requirements;
+  std::map<std::tuple<std::string, Version, std::string_view>, Project> m_projects;
 };
 
 }  // namespace

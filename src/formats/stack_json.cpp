@@ -38,6 +38,30 @@ Strings requirements_in(const Strings& texts) {
   return requirements;
 }
 
+Json sources_to_json(const Stack& stack) {
+  Json json;
+  for (const auto& [package, settings] : stack.sources) {
+    json[package] = {{"index", settings.index},
+                     {"env", settings.env},
+                     {"conda", settings.conda},
+                     {"system", settings.system}};
+  }
+  return json;
+}
+
+SourceSettings source_settings_from_json(const Json& json) {
+  SourceSettings settings = {text_at(json, "index").empty() ? ""
+                                                            : parse_index(text_at(json, "index"))};
+  for (const auto& [name, value] : value_at<Values>(json, "env")) {
+    settings.env[parse_variable_name(name)] = parse_one_line(value);
+  }
+  std::ranges::transform(value_at<Strings>(json, "conda"), std::back_inserter(settings.conda),
+                         parse_conda_spec);
+  std::ranges::transform(value_at<Strings>(json, "system"), std::back_inserter(settings.system),
+                         parse_system_package);
+  return settings;
+}
+
 Json image_to_json(const ImageSettings& image) {
   Json json = {{"env", image.env}, {"labels", image.labels}};
   const auto add = [&](const char* key, const auto& value) {
@@ -102,6 +126,15 @@ Json stack_to_json(const Stack& stack) {
   if (!stack.constraints.empty()) {
     json["constraints"] = stack.constraints;
   }
+  if (!stack.dependency_overrides.empty()) {
+    json["override_dependencies"] = stack.dependency_overrides;
+  }
+  if (stack.pins != FollowedPins()) {
+    json["pins"] = {{"requirements", stack.pins.requirements}, {"files", stack.pins.files}};
+  }
+  if (!stack.sources.empty()) {
+    json["source"] = sources_to_json(stack);
+  }
   json["system"] = stack.system;
   if (!stack.auto_system) {
     json["auto_system"] = false;
@@ -159,6 +192,14 @@ Stack stack_from_json(const Json& json) {
   stack.packages = requirements_in(value_at<Strings>(json, "packages"));
   stack.constraints = requirements_in(value_or(json, "constraints", Strings()));
   stack.overrides = requirements_in(value_or(json, "override", Strings()));
+  stack.dependency_overrides = requirements_in(value_or(json, "override_dependencies", Strings()));
+  if (json.contains("pins")) {
+    stack.pins = {requirements_in(value_at<Strings>(json["pins"], "requirements")),
+                  value_at<decltype(FollowedPins::files)>(json["pins"], "files")};
+  }
+  for (const auto& [package, settings] : value_or(json, "source", std::map<std::string, Json>())) {
+    stack.sources[Requirement::parse(package).name] = source_settings_from_json(settings);
+  }
   stack.tag = json.contains("tag") ? parse_tag_pattern(text_at(json, "tag")) : "";
   stack.extends = parse_one_line(value_or<std::string>(json, "extends", ""));
   stack.mode = parse_mode(value_or<std::string>(json, "mode", "pinned"));

@@ -135,4 +135,32 @@ std::vector<UserTest> read_tests(const TomlReader& file) {
   return tests;
 }
 
+std::map<std::string, SourceSettings> read_source_settings(const TomlReader& file) {
+  std::map<std::string, SourceSettings> sources;
+  for (const auto& [package, table] : file.entries_in(file.root()["source"])) {
+    if (!table.is_table() || !is_word(package, "-_.") ||
+        sources.contains(normalize_name(package))) {
+      file.fail(*table.node(), fmt::format("'{}' is not the one section of a package", package),
+                "write [source.NAME] on a line, and below it: index, env, conda or system");
+    }
+    file.check_keys(*table.as_table(), "source.NAME");
+    SourceSettings& settings = sources[normalize_name(package)];
+    if (const toml::node* node = table["index"].node()) {
+      settings.index = file.is_filled_with_nothing(*node) ? "" : file.value(*node, parse_index);
+    }
+    for (const auto& entry : file.entries_in(table["env"])) {
+      const toml::node& node = *entry.second.node();
+      settings.env[file.at(node, [&] { return parse_variable_name(entry.first); })] =
+          file.value(node, parse_one_line);
+    }
+    if (const toml::node* node = table["conda"].node()) {
+      settings.conda = file.list(*node, parse_conda_spec);
+    }
+    if (const toml::node* node = table["system"].node()) {
+      settings.system = file.list(*node, parse_system_package);
+    }
+  }
+  return sources;
+}
+
 }  // namespace stackpin

@@ -15,4 +15,6 @@ std::vector<Copy> read_copies(const TomlReader& file);
 std::vector<Waiver> read_waivers(const TomlReader& file);
 std::vector<UserTest> read_tests(const TomlReader& file);
 
+std::map<std::string, SourceSettings> read_source_settings(const TomlReader& file);
+
 }  // namespace stackpin

@@ -1,10 +1,11 @@
 #include "formats/stack_source.hpp"
 
 #include <fmt/core.h>
+
 #include <algorithm>
 
 #include "formats/cell_selection.hpp"
-#include "formats/requirements_file.hpp"
+#include "formats/readers.hpp"
 #include "util/embedded.hpp"
 #include "util/error.hpp"
 #include "util/nesting.hpp"
@@ -72,6 +73,10 @@ class Opener {
     return narrow(is_shipped ? open_shipped(name) : open_file(name), name, cell);
   }
 
+  std::vector<StackSource> open_text(const std::string& path, std::string_view text) {
+    return parse({.argument = path, .lock_path = lock_path_of(path)}, text, path);
+  }
+
  private:
   struct ParentFile {
     std::vector<StackSource> cells;
@@ -102,7 +107,15 @@ class Opener {
     if (!is_file(path)) {
       throw no_such_stack(path);
     }
-    return parse({.argument = path, .lock_path = lock_path_of(path)}, read_user_text(path), path);
+    if (is_project_file(path) && format_of(path).kind != ProjectFormat::Kind::pyproject) {
+      refuse_if_unread(path);
+      throw Error(Exit::bad_input,
+                  fmt::format("{} is {}, not a stack file", path, format_of(path).title),
+                  fmt::format("`stackpin init {0}` writes a stack file of it, and `stackpin audit "
+                              "{0}` reads it as it is",
+                              path));
+    }
+    return open_text(path, read_user_text(path));
   }
 
   std::vector<StackSource> parse(StackSource file, std::string_view text, const fs::path& path) {
@@ -178,6 +191,10 @@ std::vector<StackSource> StackSource::open_cells(const std::string& argument) {
   return Opener().open(name, cell, shipped.has_value());
 }
 
+std::vector<StackSource> StackSource::open_edited(const std::string& path, std::string_view text) {
+  return Opener().open_text(path, text);
+}
+
 StackSource StackSource::open(const std::string& argument) {
   return the_only(open_cells(argument), argument);
 }
@@ -189,7 +206,7 @@ std::optional<StackSource> StackSource::shipped(const std::string& name) {
 
 bool StackSource::is_named_by(const std::string& argument) {
   const std::string name = split_off_cell(argument).first;
-  return (has_extension(name, ".toml") && !is_pyproject(name)) ||
+  return (has_extension(name, ".toml") && !is_project_file(name)) ||
          (shipped_file(name + ".toml") && !is_file(name));
 }
 

@@ -29,6 +29,9 @@ struct StackSource : StackDefinition {
   /// Every cell, or the one after a #. A stack with no matrix gives itself.
   static std::vector<StackSource> open_cells(const std::string& argument);
 
+  /// The cells that the stack file at `path` would have, if it held `text`.
+  static std::vector<StackSource> open_edited(const std::string& path, std::string_view text);
+
   /// Its first cell, if it has a matrix.
   static std::optional<StackSource> shipped(const std::string& name);
 

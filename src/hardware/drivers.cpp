@@ -111,4 +111,13 @@ DriverRange drivers_for_gpu(const Version& capability) {
   return {range["first"].value_or(0U), range["last"].value<unsigned>()};
 }
 
+Version newest_cuda_for(const std::optional<std::string>& driver) {
+  constexpr unsigned any = 99;
+  unsigned major = driver ? 10 : any;
+  while (major < any && driver_for_cuda(major + 1) <= driver_branch(driver.value_or(""))) {
+    ++major;
+  }
+  return {major, any};
+}
+
 }  // namespace stackpin

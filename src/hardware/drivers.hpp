@@ -15,6 +15,9 @@ unsigned driver_branch(const std::string& driver);
 /// Any driver of a major version runs the cubins of all its toolkits.
 unsigned driver_for_cuda(unsigned major);
 
+/// The newest toolkit that runs on a driver, or on any where none is named.
+Version newest_cuda_for(const std::optional<std::string>& driver);
+
 /// PTX is compiled by the driver, which knows only its own ISA version and older. 87 is 8.7.
 unsigned driver_for_ptx(unsigned isa);
 

@@ -42,11 +42,6 @@ std::vector<fs::path> find_site_packages(const fs::path& folder) {
     return count_packages(site) == 0 || !seen.insert(fs::canonical(site)).second;
   });
   std::ranges::stable_sort(candidates, std::greater(), count_packages);
-  if (candidates.empty()) {
-    throw Error(Exit::bad_input,
-                fmt::format("{} holds no installed Python packages", folder.string()),
-                "give a virtual environment, a prefix, a site-packages folder or an OCI layout");
-  }
   return candidates;
 }
 
@@ -219,8 +214,18 @@ std::vector<PackageFacts> group_by_package(const SiteFiles& files) {
   return packages;
 }
 
+bool has_installed_packages(const fs::path& folder) {
+  return !find_site_packages(folder).empty();
+}
+
 Installed scan_environment(const fs::path& folder) {
   const std::vector<fs::path> sites = find_site_packages(folder);
+  if (sites.empty()) {
+    throw Error(Exit::bad_input,
+                fmt::format("{} holds no installed Python packages", folder.string()),
+                "give a project's folder, a virtual environment, a prefix, a site-packages folder "
+                "or an OCI layout");
+  }
   const fs::path& site = sites[0];
   SiteFiles files = read_site(site);
   const fs::path prefix = fs::weakly_canonical(site / "../../..");

@@ -51,6 +51,8 @@ fs::path prefix_of_site(const fs::path& site);
 /// with no name.
 std::vector<PackageFacts> group_by_package(const SiteFiles& files);
 
+bool has_installed_packages(const fs::path& folder);
+
 /// `folder` is a virtual environment, a prefix, or site-packages itself.
 Installed scan_environment(const fs::path& folder);
 

@@ -70,6 +70,17 @@ std::vector<UserTest> with_tests_replaced(std::vector<UserTest> tests,
 Stack inherit(Stack child, const Stack& parent) {
   add_sorted(child.packages, without_overridden_versions(parent.packages, child));
   add_sorted(child.constraints, without_overridden_versions(parent.constraints, child));
+  const auto inherit_unless_moved = [&](Strings& own, Strings inherited) {
+    std::erase_if(inherited, [&](const std::string& text) {
+      return overrides(child, Requirement::parse(text).name);
+    });
+    add_sorted(own, inherited);
+  };
+  inherit_unless_moved(child.dependency_overrides, parent.dependency_overrides);
+  inherit_unless_moved(child.pins.requirements, parent.pins.requirements);
+  std::ranges::copy_if(parent.pins.files, std::inserter(child.pins.files, child.pins.files.end()),
+                       [&](const auto& files) { return !overrides(child, files.first); });
+  child.sources.insert(parent.sources.begin(), parent.sources.end());
   add_sorted(child.system, parent.system);
   add_sorted(child.conda, parent.conda);
   child.libraries.insert(parent.libraries.begin(), parent.libraries.end());

@@ -9,6 +9,15 @@
 
 namespace stackpin {
 
+LockedPackage unbuilt_package(const std::string& name, const std::string& version,
+                              const std::string& file, bool lacks_dependencies) {
+  const std::string cause = fmt::format(
+      "it is source code, which an audit does not build{}",
+      lacks_dependencies ? "; only a build would tell its dependencies, so they were not audited"
+                         : "");
+  return {.name = name, .version = version, .facts = WheelFacts{.unreadable = {{file, cause}}}};
+}
+
 bool is_well_formed(const CondaPackage& package) {
   return is_sha256_hex(package.sha256) &&
          std::ranges::all_of(

@@ -27,11 +27,18 @@ struct LockedPackage {
   /// None for a wheel from an index.
   std::optional<Source> source;
 
+  /// An audit of a conda environment judges its packages beside the wheels. No lock holds one.
+  [[nodiscard]] bool is_of_conda() const { return !file.empty() && !file.ends_with(".whl"); }
+
   /// "torch 2.9.0".
   [[nodiscard]] std::string title() const { return std::string(trim(name + " " + version)); }
 
   bool operator==(const LockedPackage&) const = default;
 };
+
+/// A package that is only source code, and so has no file to scan. Its facts say so.
+LockedPackage unbuilt_package(const std::string& name, const std::string& version,
+                              const std::string& file, bool lacks_dependencies);
 
 /// Versions by package name.
 using PackageVersions = std::map<std::string, std::string>;

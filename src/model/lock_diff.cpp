@@ -26,6 +26,9 @@ Pins pins_of(const Lock& lock, Kind kind) {
   switch (kind) {
     case Kind::wheel:
       for (const LockedPackage& package : lock.packages) {
+        if (package.is_of_conda()) {
+          continue;
+        }
         pins[package.name] = {
             package.version,
             {package.file, package.source ? fmt::format("source {:.12}", package.source->pin) : "",

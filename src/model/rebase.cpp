@@ -34,10 +34,12 @@ Requirement rebased(Requirement requirement, const fs::path& from, const fs::pat
 }
 
 Stack rebased(Stack stack, const fs::path& to) {
-  for (std::string& text : stack.packages) {
-    text = rebased(Requirement::parse(text), stack.folder, to).str();
+  for (Strings* list : {&stack.packages, &stack.pins.requirements}) {
+    for (std::string& text : *list) {
+      text = rebased(Requirement::parse(text), stack.folder, to).str();
+    }
+    std::ranges::sort(*list);
   }
-  std::ranges::sort(stack.packages);
   for (Copy& copy : stack.copies) {
     copy.from = parse_copy_source(moved(copy.from, stack.folder, to));
   }

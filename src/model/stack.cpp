@@ -57,6 +57,32 @@ Strings assignment_lines(const std::map<std::string, std::string>& values) {
   return lines;
 }
 
+Strings source_lines(const Stack& stack) {
+  Strings lines;
+  for (const auto& [package, settings] : stack.sources) {
+    const std::map<std::string, Strings> by_key = {{"index", split_words(settings.index)},
+                                                   {"env", assignment_lines(settings.env)},
+                                                   {"conda", settings.conda},
+                                                   {"system", settings.system}};
+    for (const auto& [key, values] : by_key) {
+      for (const std::string& value : values) {
+        lines.push_back(fmt::format("{} of {}: {}", key, package, value));
+      }
+    }
+  }
+  std::ranges::sort(lines);
+  return lines;
+}
+
+Strings pinned_file_lines(const Stack& stack) {
+  Strings lines;
+  for (const auto& [package, files] : stack.pins.files) {
+    std::ranges::move(assignment_lines(files), std::back_inserter(lines));
+  }
+  std::ranges::sort(lines);
+  return lines;
+}
+
 std::string describe_copies(const Stack& stack) {
   Strings lines;
   for (const Copy& copy : stack.copies) {
@@ -92,6 +118,16 @@ std::optional<std::string> Stack::parent_image() const {
   return extends.starts_with(image_parent_prefix)
              ? std::optional(extends.substr(image_parent_prefix.size()))
              : std::nullopt;
+}
+
+Strings Stack::all_indexes() const {
+  Strings all = indexes;
+  for (const auto& [package, settings] : sources) {
+    if (!settings.index.empty() && std::ranges::count(all, settings.index) == 0) {
+      all.push_back(settings.index);
+    }
+  }
+  return all;
 }
 
 Stack Stack::for_platform(const Platform& only) const {
@@ -306,6 +342,12 @@ Strings describe_changes(const Stack& before, const Stack& now) {
   compare_lists("test", test_lines(before), test_lines(now));
   compare_lists("packages", before.packages, now.packages);
   compare_lists("constraints", before.constraints, now.constraints);
+  compare_lists("override_dependencies", before.dependency_overrides, now.dependency_overrides);
+  compare_lists("followed lock", before.pins.requirements, now.pins.requirements);
+  if (before.pins.requirements == now.pins.requirements) {
+    compare_lists("followed lock", pinned_file_lines(before), pinned_file_lines(now));
+  }
+  compare_lists("source", source_lines(before), source_lines(now));
   compare_lists("override", before.overrides, now.overrides);
   compare_lists("system", before.system, now.system);
   compare_lists("libraries", library_lines(before), library_lines(now));

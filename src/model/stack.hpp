@@ -44,6 +44,28 @@ struct Fabric {
   bool operator==(const Fabric&) const = default;
 };
 
+/// Where one package comes from, and what its build gets: [source.NAME].
+struct SourceSettings {
+  /// The only index to take it from. Empty for the usual ones.
+  std::string index;
+  std::map<std::string, std::string> env;
+  Strings conda;
+  Strings system;
+
+  bool operator==(const SourceSettings&) const = default;
+};
+
+/// What a stack takes from another tool's lock, which it follows.
+struct FollowedPins {
+  /// Exact requirements. They are installed as they stand, and their dependencies are not sought.
+  Strings requirements;
+  /// The files that may be taken, by package and then by name, each with its SHA-256 if it is
+  /// known.
+  std::map<std::string, std::map<std::string, std::string>> files;
+
+  bool operator==(const FollowedPins&) const = default;
+};
+
 /// What a stack file asks for, in one spelling: lists are sorted and names are normalized, so
 /// that reordering or respelling the file changes nothing here.
 struct Stack {
@@ -66,6 +88,11 @@ struct Stack {
   Strings packages;
   /// Limits on packages that need not be installed.
   Strings constraints;
+  /// Each replaces whatever else asks for its package.
+  Strings dependency_overrides;
+  FollowedPins pins;
+  /// By package.
+  std::map<std::string, SourceSettings> sources;
   /// Debian packages.
   Strings system;
   /// Whether `lock` adds to a bootstrapped base the Debian packages that the wheels need.
@@ -98,6 +125,9 @@ struct Stack {
 
   /// The BaseReference of the parent, if that is an image.
   [[nodiscard]] std::optional<std::string> parent_image() const;
+
+  /// Its `indexes`, and then those of single packages.
+  [[nodiscard]] Strings all_indexes() const;
 
   /// The same stack for one platform alone.
   [[nodiscard]] Stack for_platform(const Platform& only) const;

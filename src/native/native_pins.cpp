@@ -71,20 +71,6 @@ void pin_image(Lock& lock, const Lock& kept, const NativeOptions& options, bool 
   }
 }
 
-/// Any toolkit of a major version runs on that version's first driver.
-std::optional<Version> newest_cuda(const Stack& stack) {
-  if (!stack.target) {
-    return std::nullopt;
-  }
-  constexpr unsigned any = 99;
-  unsigned major = stack.target->driver ? 10 : any;
-  while (major < any &&
-         driver_for_cuda(major + 1) <= driver_branch(stack.target->driver.value_or(""))) {
-    ++major;
-  }
-  return Version{major, any};
-}
-
 void pin_conda(Lock& lock, const Lock& kept, const NativeOptions& options) {
   const Stack& stack = lock.stack;
   const bool is_unchanged =
@@ -107,7 +93,11 @@ void pin_conda(Lock& lock, const Lock& kept, const NativeOptions& options) {
                                              ? "*_cpython"
                                              : "*_cp" + replace_all(stack.python.str(), ".", ""));
   CondaRequest request = {
-      conda_specs(lock), {python}, stack.platform, lock.glibc, newest_cuda(stack)};
+      conda_specs(lock),
+      {python},
+      stack.platform,
+      lock.glibc,
+      stack.target ? std::optional(newest_cuda_for(stack.target->driver)) : std::nullopt};
   if (lock.base_lacks_python()) {
     request.specs.insert(request.specs.end(), {python, "pip"});
     if (lock.base && !lock.base->glibcxx) {

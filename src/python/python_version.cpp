@@ -102,4 +102,9 @@ bool satisfies(std::string_view version, std::string_view specifiers) {
   });
 }
 
+bool is_newer(std::string_view version, std::string_view other) {
+  return std::pair(release_of(version), stage_of(version)) >
+         std::pair(release_of(other), stage_of(other));
+}
+
 }  // namespace stackpin

@@ -18,4 +18,7 @@ bool satisfies(std::string_view version, std::string_view specifiers);
 /// local part, such as +cu128, takes any.
 bool satisfies_exactly(std::string_view version, std::string_view specifiers);
 
+/// Whether `version` comes after `other`. Local parts do not count.
+bool is_newer(std::string_view version, std::string_view other);
+
 }  // namespace stackpin

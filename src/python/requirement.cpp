@@ -101,7 +101,8 @@ std::string split_off_source(std::string_view text, Requirement& requirement) {
   }
   if (source.option("egg").empty()) {
     throw Error(Exit::bad_input, "it does not say which package that is",
-                fmt::format("put the name first: NAME @ {}", source.location));
+                fmt::format("put the name first: NAME @ {}", source.location),
+                Error::Kind::unnamed_source);
   }
   return source.option("egg");
 }

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include <optional>
 #include "python/source.hpp"
 #include "util/text.hpp"
 
@@ -32,6 +32,11 @@ struct Requirement {
   /// One spelling for all that mean the same: `jax[cuda12]>=0.6; sys_platform == 'linux'`.
   [[nodiscard]] std::string str() const;
 };
+
+/// As an override, this keeps a package from being installed.
+inline std::string exclusion_of(const std::string& name) {
+  return name + "; sys_platform == 'never'";
+}
 
 /// Reads a limit on a package's version, and gives its normal form.
 std::string parse_constraint(std::string_view text);

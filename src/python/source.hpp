@@ -23,6 +23,10 @@ struct Source {
   std::string pin;
   /// The versions that the build ran with. Empty for a wheel that came ready-made.
   std::map<std::string, std::string> built_with;
+  /// The variables of that build, and the conda and Debian packages that it alone had.
+  std::map<std::string, std::string> environment;
+  std::map<std::string, std::string> conda;
+  std::map<std::string, std::string> system;
 
   /// Reads what follows the @ of a requirement. Throws an Error with the likely spelling.
   static Source parse(std::string_view text);

@@ -265,6 +265,48 @@ Json members_of(const CacheResult& result) {
   return json;
 }
 
+Json dependencies_to_json(const std::vector<Dependency>& dependencies) {
+  Json array = Json::array();
+  for (const auto& [of, requirement, path] : dependencies) {
+    array.push_back({{"of", of}, {"requirement", requirement}, {"path", path}});
+  }
+  return array;
+}
+
+Json release_to_json(const NewerRelease& release) {
+  return {{"name", release.name},
+          {"locked", release.locked},
+          {"newest", release.newest},
+          {"verdict", name_of(release.verdict)},
+          {"reason", text_or_null(release.reason)},
+          {"held_by", dependencies_to_json(release.held_by)}};
+}
+
+Json members_of(const WhyResult& result) {
+  Json json = {{"packages", packages_to_json({{result.name, result.version}})},
+               {"needed_by", dependencies_to_json(result.needed_by)}};
+  if (result.has_asked) {
+    json["outdated"] = result.newer ? Json::array({release_to_json(*result.newer)}) : Json::array();
+  }
+  return json;
+}
+
+Json members_of(const OutdatedResult& result) {
+  Json json = Members().packages(result.packages).json();
+  std::ranges::transform(result.releases, std::back_inserter(json["outdated"] = Json::array()),
+                         release_to_json);
+  return json;
+}
+
+Json members_of(const RunResult& result) {
+  return {
+      {"image", result.image}, {"has_gpus", result.has_gpus}, {"exit_status", result.exit_status}};
+}
+
+Json members_of(const VenvResult& result) {
+  return Members().text("path", result.path).packages(result.packages).json();
+}
+
 Json members_of(const CompletionsResult& result) {
   return {{"content", result.content}};
 }

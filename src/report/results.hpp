@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -191,14 +192,68 @@ struct CacheResult {
   }
 };
 
+/// One package's or the stack's requirement of another package.
+struct Dependency {
+  /// "torch 2.9.0", or the place in the stack file, such as "`constraints`".
+  std::string of;
+  std::string requirement;
+  /// The shortest way from the stack to the package that asks, that one last. Empty for the stack.
+  Strings path;
+};
+
+/// A release that is newer than the locked one.
+struct NewerRelease {
+  enum class Verdict : std::uint8_t { fits, fails, unknown };
+
+  std::string name;
+  std::string locked;
+  std::string newest;
+  /// Of its own wheel on the target, and the finding behind that.
+  Verdict verdict = Verdict::unknown;
+  std::string reason;
+  /// Those that rule it out.
+  std::vector<Dependency> held_by;
+};
+
+inline const char* name_of(NewerRelease::Verdict verdict) {
+  constexpr std::array names = {"fits", "fails", "unknown"};
+  return names.at(static_cast<std::size_t>(verdict));
+}
+
+struct WhyResult {
+  std::string name;
+  std::string version;
+  std::vector<Dependency> needed_by;
+  /// Whether the indexes have been asked, so that no `newer` means that there is none.
+  bool has_asked = false;
+  std::optional<NewerRelease> newer;
+};
+
+struct OutdatedResult {
+  PackageVersions packages;
+  std::vector<NewerRelease> releases;
+};
+
+struct RunResult {
+  std::string image;
+  bool has_gpus = false;
+  int exit_status = 0;
+};
+
+struct VenvResult {
+  PackageVersions packages;
+  std::string path;
+};
+
 struct CompletionsResult {
   std::string content;
 };
 
 /// Holds none where the command failed before it had anything to say.
-using Result = std::variant<std::monostate, InitResult, ListResult, LockResult, LockCheckResult,
-                            AuditResult, FetchResult, DockerfileResult, BuildResult, TestResult,
-                            DoctorResult, MatrixResult, DiffResult, Bisection, ClusterWriteResult,
-                            ClusterResult, ExportResult, CacheResult, CompletionsResult>;
+using Result =
+    std::variant<std::monostate, InitResult, ListResult, LockResult, LockCheckResult, AuditResult,
+                 FetchResult, DockerfileResult, BuildResult, TestResult, DoctorResult, MatrixResult,
+                 DiffResult, Bisection, ClusterWriteResult, ClusterResult, ExportResult,
+                 CacheResult, CompletionsResult, WhyResult, OutdatedResult, RunResult, VenvResult>;
 
 }  // namespace stackpin

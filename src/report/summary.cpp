@@ -222,6 +222,60 @@ std::string summarize(const CacheResult& result, const Report& /*report*/) {
                      result.path);
 }
 
+std::string format_dependencies(const std::vector<Dependency>& dependencies) {
+  std::vector<Strings> rows;
+  for (const auto& [of, requirement, path] : dependencies) {
+    rows.push_back(
+        {"  " + of, requirement + (path.size() > 1 ? "  (" + join(path, " > ") + ")" : "")});
+  }
+  return format_table(rows);
+}
+
+std::string summarize(const WhyResult& result, const Report& /*report*/) {
+  std::string text = fmt::format("{} {} is needed by:\n{}", result.name, result.version,
+                                 format_dependencies(result.needed_by));
+  if (!result.newer) {
+    return text + line_if(result.has_asked, "no newer wheel fits this Python and platform");
+  }
+  const NewerRelease& newer = *result.newer;
+  const bool is_free = newer.held_by.empty() && newer.verdict != NewerRelease::Verdict::fails;
+  text += fmt::format(
+      "{} is newer, and {}\n", newer.newest,
+      is_free ? fmt::format("only the lock holds it back; `stackpin lock STACK -P {}` lets it move",
+                            result.name)
+              : "is held back by:");
+  return text + (newer.held_by.empty() ? "" : format_dependencies(newer.held_by)) +
+         line_if(newer.verdict == NewerRelease::Verdict::fails, "  the target: " + newer.reason);
+}
+
+std::string summarize(const OutdatedResult& result, const Report& /*report*/) {
+  std::vector<Strings> rows = {{"PACKAGE", "LOCKED", "NEWEST", "TARGET", "HELD BACK BY"}};
+  std::string reasons;
+  for (const NewerRelease& release : result.releases) {
+    Strings holders;
+    std::ranges::transform(release.held_by, std::back_inserter(holders), &Dependency::of);
+    rows.push_back({release.name, release.locked, release.newest, name_of(release.verdict),
+                    holders.empty() ? "-" : join_some(holders, 3)});
+    reasons += line_if(!release.reason.empty(), release.reason);
+  }
+  return (result.releases.empty() ? "" : format_table(rows)) + reasons +
+         fmt::format("{} of {} {} a newer wheel{}\n", result.releases.size(),
+                     count_of(result.packages.size(), "package"),
+                     result.releases.size() == 1 ? "has" : "have",
+                     result.releases.empty()
+                         ? ""
+                         : "; each was judged by itself, and `lock` judges the set");
+}
+
+std::string summarize(const RunResult& /*result*/, const Report& /*report*/) {
+  return "";
+}
+
+std::string summarize(const VenvResult& result, const Report& /*report*/) {
+  return fmt::format("installed {} in {}\n", count_of(result.packages.size(), "package"),
+                     result.path);
+}
+
 std::string summarize(const CompletionsResult& /*result*/, const Report& /*report*/) {
   return "";
 }

@@ -3,19 +3,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "model/inheritance.hpp"
 #include "model/libraries.hpp"
+#include "python/marker.hpp"
 #include "python/requirement.hpp"
-#include "sources/source_wheel.hpp"
+#include "resolve/followed_pins.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
-#include "util/sha256.hpp"
 #include "uv/index_files.hpp"
 #include "uv/messages.hpp"
 #include "uv/metadata_wheel.hpp"
-#include "uv/sdist_metadata.hpp"
 
 namespace stackpin {
 namespace {
@@ -58,40 +59,53 @@ Strings loosened(Strings requirements, const Strings& of_parent) {
   return requirements;
 }
 
-LockedPackage unbuilt_package(const std::string& name, const std::string& version,
-                              const std::string& file, bool lacks_dependencies) {
-  const std::string cause = fmt::format(
-      "it is source code, which an audit does not build{}",
-      lacks_dependencies ? "; only a build would tell its dependencies, so they were not audited"
-                         : "");
-  return {.name = name, .version = version, .facts = WheelFacts{.unreadable = {{file, cause}}}};
+/// The stack's own requirements, and the pins that it follows.
+Strings all_requirements(const Stack& stack) {
+  Strings all = stack.packages;
+  std::ranges::copy(stack.pins.requirements, std::back_inserter(all));
+  return all;
 }
 
 }  // namespace
 
 Candidates::Candidates(const Lock& lock, const Lock& kept, HeldPins held, UvRequest request,
-                       bool builds_sources, const Context& context)
+                       const SettleVersions& settle, const Context& context)
     : m_lock(lock),
       m_kept(kept),
       m_held(std::move(held)),
       m_request(std::move(request)),
-      m_settings(read_index_settings(lock.stack.indexes)),
+      m_settings(index_settings_for(lock.stack)),
       m_framework_indexes(lock.stack.indexes),
       m_context(context),
-      m_builds_sources(builds_sources) {
+      m_sources(lock, kept, m_request.with_dependencies,
+                settle ? SettleVersions([this, settle](const Strings& frameworks) {
+                  PackageVersions versions = settle(frameworks);
+                  for (const auto& [name, version] : versions) {
+                    m_request.preferences[name] = version;
+                  }
+                  return versions;
+                })
+                       : settle,
+                context) {
   m_request.preferences = kept.versions();
-  make_named_wheels();
+  m_request.from_source = pins_without_wheels(lock.stack, m_request.interpreter);
   hold_pins();
 }
 
 void Candidates::hold_pins() {
+  std::set<std::string> named;
+  for (const std::string& text : all_requirements(m_lock.stack)) {
+    if (const Requirement requirement = Requirement::parse(text); requirement.source) {
+      named.insert(requirement.name);
+    }
+  }
   PackageVersions rest = m_held.versions;
   m_request.preferences.insert(rest.begin(), rest.end());
   for (const PackageFacts& package : m_held.installed) {
     if (rest.erase(package.name) == 0) {
       continue;
     }
-    if (m_named_wheels.contains(package.name)) {
+    if (named.contains(package.name)) {
       refuse_moves(m_lock.stack, {{.name = package.name, .from = package.version}},
                    "the stack file gives it another source");
     }
@@ -149,45 +163,68 @@ Resolution Candidates::ask_uv_with_pins_held() {
   }
 }
 
-/// uv is then shown the wheels alone, so what they need is what they need on the target.
-void Candidates::make_named_wheels() {
-  for (const std::string& text : m_lock.stack.packages) {
-    Requirement requirement = Requirement::parse(text);
-    if (!requirement.source) {
-      m_requirements.push_back(text);
-      continue;
+/// uv is shown sources as wheels, so what they need is what they need on the target.
+void Candidates::state_request(const Strings& more_requirements, const Strings& constraints) {
+  const Stack& stack = m_lock.stack;
+  m_request.requirements = m_requirements;
+  m_request.constraints = library_constraints(stack);
+  m_request.overrides = stack.dependency_overrides;
+  m_pins.clear();
+  const auto present = [&](const std::string& text) {
+    std::string shown = m_sources.present(text);
+    const LockedPackage* named =
+        shown != text ? m_sources.named(without_address(shown).name) : nullptr;
+    if (named != nullptr && (m_overrides_addresses || named->file.empty())) {
+      m_request.overrides.push_back(shown);
     }
-    if (!m_builds_sources && !requirement.source->is_wheel()) {
-      leave_unbuilt(requirement, requirement.source->location);
-      continue;
+    return shown;
+  };
+  for (const std::string& text : stack.packages) {
+    if (!is_answered_by_pins(text, stack)) {
+      m_request.requirements.push_back(present(text));
     }
-    const LockedPackage* pinned = m_kept.find(requirement.name);
-    const Source source = pinned != nullptr && pinned->source &&
-                                  pinned->source->location == requirement.source->location
-                              ? *pinned->source
-                              : *requirement.source;
-    const PhaseTimer timer(m_context.timings, "sources");
-    const LockedPackage wheel = make_wheel(m_lock, requirement.name, source, "", m_context);
-    if (!m_named_wheels.emplace(wheel.name, wheel).second) {
-      throw Error(Exit::bad_input, fmt::format("{} is given two sources", wheel.name),
-                  "keep one; a marker cannot choose between them");
-    }
-    const fs::path link = m_links.path() / wheel.file;
-    fs::create_symlink(m_context.cache().wheel(wheel.sha256), link);
-    requirement.source->location = file_url(link);
-    m_requirements.push_back(requirement.str());
   }
+  std::ranges::copy(more_requirements, std::back_inserter(m_request.requirements));
+  const bool has_more = !m_request.requirements.empty();
+  for (const std::string& text : stack.pins.requirements) {
+    const Requirement pin = Requirement::parse(text);
+    if (reduce_marker(pin.marker,
+                      {m_request.interpreter.python, std::string(stack.platform.machine)})) {
+      m_pins.push_back(exact_pin(present(text)));
+      m_request.constraints.push_back(m_pins.back());
+      // Only so does its index hold where one of the stack's own packages needs it.
+      if (has_more && m_settings.package_indexes.contains(pin.name)) {
+        m_request.requirements.push_back(m_pins.back());
+      }
+    }
+  }
+  std::ranges::copy(stack.constraints, std::back_inserter(m_request.constraints));
+  std::ranges::copy(constraints, std::back_inserter(m_request.constraints));
 }
 
-/// uv is shown an empty wheel, which overrides what others ask since its true version is not known.
-void Candidates::leave_unbuilt(Requirement requirement, const std::string& location) {
-  const std::string& name = requirement.name;
-  const auto wheel = write_metadata_wheel({.name = name, .version = "0"}, m_links.path());
-  m_named_wheels[name] = unbuilt_package(name, "", location, m_request.with_dependencies);
-  requirement.extras.clear();
-  requirement.source = Source{.location = file_url(wheel.value_or(fs::path()))};
-  m_requirements.push_back(requirement.str());
-  m_request.overrides.push_back(requirement.str());
+IndexSettings Candidates::settings() const {
+  IndexSettings all = m_settings;
+  all.uv_config += m_sources.uv_settings(m_request.from_source);
+  return all;
+}
+
+/// The owner's tool has settled their dependencies, perhaps by overrides that its lock does not
+/// show.
+Resolution Candidates::with_followed_pins(Resolution resolution) {
+  if (m_pins.empty()) {
+    return resolution;
+  }
+  UvRequest as_pinned = m_request;
+  as_pinned.requirements = m_pins;
+  as_pinned.with_dependencies = false;
+  as_pinned.overrides.clear();
+  for (ResolvedPackage& package : resolve_with_uv(as_pinned, settings()).packages) {
+    keep_pinned_files(m_lock.stack, package);
+    std::erase_if(resolution.packages,
+                  [&](const ResolvedPackage& other) { return other.name == package.name; });
+    resolution.packages.push_back(std::move(package));
+  }
+  return resolution;
 }
 
 bool Candidates::is_from_source(const std::string& name) const {
@@ -198,20 +235,8 @@ bool Candidates::is_from_source(const std::string& name) const {
 bool Candidates::learn_requirements(const Resolution& resolution) {
   bool has_news = false;
   for (const ResolvedPackage& package : resolution.packages) {
-    if (!is_from_source(package.name) || m_unbuilt.contains({package.name, package.version})) {
-      continue;
-    }
-    const Download sdist = package.sdist.value_or(Download());
-    const std::optional<Strings> requirements =
-        m_request.with_dependencies
-            ? recorded_requirements(sdist, m_settings.network, m_context.cache())
-            : Strings();
-    m_unbuilt[{package.name, package.version}] =
-        unbuilt_package(package.name, package.version, sdist.file, !requirements);
-    if (requirements && !requirements->empty()) {
-      m_settings.uv_config += requirements_setting(package.name, package.version, *requirements);
-      has_news = true;
-    }
+    has_news |=
+        is_from_source(package.name) && m_sources.learn_requirements(package, m_settings.network);
   }
   return has_news;
 }
@@ -223,13 +248,11 @@ bool Candidates::work_around(const UvError& error) {
     if (!is_from_source(name)) {
       say(fmt::format("no wheel of {} fits, so trying its source distribution", name));
       m_request.from_source.push_back(name);
-      m_settings.uv_config += m_builds_sources ? "" : requirements_setting(name, "", {});
     }
   }
   // One source's metadata names another by its address, and we have put a wheel in its place.
-  if (error.has_conflicting_urls()) {
-    m_request.overrides.clear();
-    std::ranges::copy_if(m_requirements, std::back_inserter(m_request.overrides),
+  if (error.has_conflicting_urls() && !std::exchange(m_overrides_addresses, true)) {
+    std::ranges::copy_if(m_request.requirements, std::back_inserter(m_request.overrides),
                          [](const std::string& text) { return contains(text, " @ "); });
   }
   return tried != m_request.from_source.size() + m_request.overrides.size();
@@ -239,10 +262,10 @@ bool Candidates::work_around(const UvError& error) {
 Resolution Candidates::ask_uv() {
   while (true) {
     try {
-      Resolution resolution = resolve_with_uv(m_request, m_settings);
-      if ((m_builds_sources || !learn_requirements(resolution)) &&
-          !m_framework_indexes.prefer_current_versions(resolution, m_request, m_settings)) {
-        return resolution;
+      Resolution resolution = resolve_with_uv(m_request, settings());
+      if (!learn_requirements(resolution) &&
+          !m_framework_indexes.prefer_current_versions(resolution, m_request, settings())) {
+        return with_followed_pins(std::move(resolution));
       }
     } catch (const UvError& error) {
       if (!work_around(error)) {
@@ -263,7 +286,7 @@ bool Candidates::mind_skipped_releases(const Resolution& chosen) {
   }
   UvRequest alone = m_request;
   alone.with_dependencies = false;
-  const Resolution newest = resolve_with_uv(alone, m_settings);
+  const Resolution newest = resolve_with_uv(alone, settings());
   bool has_changed = false;
   for (const ResolvedPackage& package : newest.packages) {
     const auto old = std::ranges::find(chosen.packages, package.name, &ResolvedPackage::name);
@@ -277,10 +300,10 @@ bool Candidates::mind_skipped_releases(const Resolution& chosen) {
     });
     insisting.constraints.push_back(package.name + "==" + package.version);
     try {
-      resolve_with_uv(insisting, m_settings);
+      resolve_with_uv(insisting, settings());
     } catch (const UvError& error) {
       const Strings sources = error.packages_without_wheels();
-      if (!m_builds_sources) {
+      if (!m_sources.builds()) {
         has_changed |= work_around(error);
       } else if (!sources.empty()) {
         m_skipped.push_back(
@@ -295,51 +318,41 @@ bool Candidates::mind_skipped_releases(const Resolution& chosen) {
   return has_changed;
 }
 
-LockedPackage Candidates::make_from_sdist(const ResolvedPackage& package) {
-  if (!package.sdist || !is_sha256_hex(package.sdist->sha256) ||
-      !is_word(package.sdist->file, "._-+!")) {
-    throw Error(
-        Exit::no,
-        fmt::format("{} {} has no wheel that fits, and no source distribution with a SHA-256",
-                    package.name, package.version),
-        "pin another version");
-  }
-  Source source = {.location = package.sdist->file, .pin = package.sdist->sha256};
-  if (const LockedPackage* pinned = m_kept.find(package.name);
-      pinned != nullptr && pinned->source && pinned->source->location == source.location) {
-    if (pinned->source->pin != source.pin) {
-      throw replaced_on_index(source.location, package.name);
-    }
-    source = *pinned->source;
-  }
-  const PhaseTimer timer(m_context.timings, "sources");
-  return make_wheel(m_lock, package.name, source, package.sdist->url, m_context);
-}
-
 std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
                                                const Strings& constraints) {
-  std::optional<PhaseTimer> timer(std::in_place, m_context.timings, "resolve");
-  const Stack& stack = m_lock.stack;
-  m_request.requirements = m_requirements;
-  std::ranges::copy(more_requirements, std::back_inserter(m_request.requirements));
-  m_request.constraints = library_constraints(stack);
-  std::ranges::copy(stack.constraints, std::back_inserter(m_request.constraints));
-  std::ranges::copy(constraints, std::back_inserter(m_request.constraints));
-  Resolution resolution = ask_uv_with_pins_held();
-  m_request.refresh = false;
-  while (m_is_first_round && mind_skipped_releases(resolution)) {
-    resolution = ask_uv();
+  // A build shows what a source requires, which may move the versions that it must be built
+  // against.
+  constexpr int most_passes = 8;
+  for (int pass = 1;; ++pass) {
+    state_request(more_requirements, constraints);
+    m_sources.take_news();
+    std::optional<PhaseTimer> timer(std::in_place, m_context.timings, "resolve");
+    Resolution resolution = ask_uv_with_pins_held();
+    m_request.refresh = false;
+    while (m_is_first_round && mind_skipped_releases(resolution)) {
+      resolution = ask_uv();
+    }
+    timer.reset();
+    m_warnings = resolution.warnings;
+    // uv was not told which extras those have.
+    for (const std::string& name : m_request.from_source) {
+      std::erase_if(m_warnings, [&](const std::string& warning) {
+        return says_extra_is_missing(warning, name);
+      });
+    }
+    refuse_unknown_extras(m_warnings, m_lock.stack.packages);
+    std::vector<LockedPackage> chosen = pin_files(resolution);
+    if (!m_sources.take_news() || pass == most_passes) {
+      m_is_first_round = false;
+      require_libraries(m_lock, chosen);
+      return chosen;
+    }
+    m_skipped.clear();
   }
-  m_is_first_round = false;
-  m_warnings = resolution.warnings;
-  // uv was not told which extras those have.
-  for (const auto& unbuilt : m_unbuilt) {
-    std::erase_if(m_warnings, [&](const std::string& warning) {
-      return says_extra_is_missing(warning, unbuilt.second.name);
-    });
-  }
-  refuse_unknown_extras(m_warnings, stack.packages);
+}
 
+std::vector<LockedPackage> Candidates::pin_files(const Resolution& resolution) {
+  std::optional<PhaseTimer> timer(std::in_place, m_context.timings, "resolve");
   std::vector<LockedPackage> chosen;
   std::vector<ResolvedPackage> from_index;
   std::vector<ResolvedPackage> from_source;
@@ -348,8 +361,8 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
     if (!m_held.installed.empty() && m_held.versions.contains(package.name)) {
       continue;
     }
-    if (m_named_wheels.contains(package.name)) {
-      chosen.push_back(m_named_wheels[package.name]);
+    if (const LockedPackage* named = m_sources.named(package.name)) {
+      chosen.push_back(*named);
     } else if (is_from_source(package.name)) {
       from_source.push_back(package);
     } else {
@@ -365,12 +378,11 @@ std::vector<LockedPackage> Candidates::resolve(const Strings& more_requirements,
     chosen.push_back(pin_wheel(from_index[i], wheels[i]));
   }
   timer.reset();
+  m_sources.build_against(versions_of(chosen));
   for (const ResolvedPackage& package : from_source) {
-    chosen.push_back(m_builds_sources ? make_from_sdist(package)
-                                      : m_unbuilt.at({package.name, package.version}));
+    chosen.push_back(m_sources.wheel_of_sdist(package));
   }
   std::ranges::sort(chosen, {}, &LockedPackage::name);
-  require_libraries(m_lock, chosen);
   return chosen;
 }
 

@@ -9,6 +9,7 @@
 #include "python/requirement.hpp"
 #include "resolve/framework_indexes.hpp"
 #include "resolve/parent.hpp"
+#include "resolve/source_wheels.hpp"
 #include "util/temporary.hpp"
 #include "uv/messages.hpp"
 #include "uv/uv.hpp"
@@ -19,11 +20,10 @@ namespace stackpin {
 class Candidates {
  public:
   /// `lock` has all but the wheels. `request` gives the options for uv. The versions
-  /// and files of `kept` are preferred. Both locks must outlive this. Unless it `builds_sources`,
-  /// no package's code is run: one that has no wheel is given with no file, and with facts that say
-  /// so. Its version is empty unless it is on an index.
+  /// and files of `kept` are preferred. Both locks must outlive this. SourceWheels explains
+  /// `settle`.
   Candidates(const Lock& lock, const Lock& kept, HeldPins held, UvRequest request,
-             bool builds_sources, const Context& context);
+             const SettleVersions& settle, const Context& context);
 
   /// Throws with the status Exit::no when there is no such set.
   std::vector<LockedPackage> resolve(const Strings& more_requirements, const Strings& constraints);
@@ -39,16 +39,19 @@ class Candidates {
 
   [[nodiscard]] const HeldPins& held() const { return m_held; }
 
+  [[nodiscard]] std::size_t sources_ordered() const { return m_sources.orders(); }
+
  private:
-  void make_named_wheels();
-  void leave_unbuilt(Requirement requirement, const std::string& location);
+  void state_request(const Strings& more_requirements, const Strings& constraints);
+  std::vector<LockedPackage> pin_files(const Resolution& resolution);
+  Resolution with_followed_pins(Resolution resolution);
+  [[nodiscard]] IndexSettings settings() const;
   bool learn_requirements(const Resolution& resolution);
   bool work_around(const UvError& error);
   Resolution ask_uv();
   bool mind_skipped_releases(const Resolution& chosen);
   void hold_pins();
   Resolution ask_uv_with_pins_held();
-  LockedPackage make_from_sdist(const ResolvedPackage& package);
   [[nodiscard]] bool is_from_source(const std::string& name) const;
 
   const Lock& m_lock;
@@ -62,14 +65,15 @@ class Candidates {
   std::map<std::string, Download> m_by_hash;
   Strings m_warnings;
   std::vector<Finding> m_skipped;
-  bool m_builds_sources;
-  /// The stack's own, with each source replaced by its wheel.
+  SourceWheels m_sources;
+  /// The packages of a parent image whose requirements must be heard.
   Strings m_requirements;
-  std::map<std::string, LockedPackage> m_named_wheels;
-  /// The source distributions that stand as they are, by name and version.
-  std::map<std::pair<std::string, std::string>, LockedPackage> m_unbuilt;
-  /// uv takes a wheel's name from its file's.
+  /// Those of a followed lock, as uv is to see them.
+  Strings m_pins;
+  /// Holds the wheels that stand for a parent image's packages.
   TemporaryFolder m_links;
+  /// Whether the stack's sources replace those that other packages ask for.
+  bool m_overrides_addresses = false;
   bool m_is_first_round = true;
 };
 

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <chrono>
 
+#include "model/inheritance.hpp"
+#include "native/native_pins.hpp"
 #include "python/requirement.hpp"
 #include "resolve/typo_hints.hpp"
 #include "util/console.hpp"
-#include "util/error.hpp"
-
-#include "native/native_pins.hpp"
 #include "util/date.hpp"
+#include "util/error.hpp"
 #include "util/spelling.hpp"
 
 namespace stackpin {
@@ -68,15 +68,40 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
   const Interpreter interpreter = Interpreter::of(lock);
   say(fmt::format("resolving {} for Python {} on {} with glibc {}", stack.name,
                   interpreter.python.str(), stack.platform.name, lock.glibc.str()));
-  Candidates candidates(lock, kept, inheritance.held(),
-                        {.interpreter = interpreter,
-                         .with_dependencies = !options.no_dependencies,
-                         .with_prereleases = stack.mode == Mode::nightly,
-                         .refresh = options.upgrade || !options.upgrade_packages.empty(),
-                         .as_of = as_of,
-                         .cache = options.resolutions},
-                        options.builds_sources, context);
+  const UvRequest request = {.interpreter = interpreter,
+                             .with_dependencies = !options.no_dependencies,
+                             .with_prereleases = stack.mode == Mode::nightly,
+                             .refresh = options.upgrade || !options.upgrade_packages.empty(),
+                             .as_of = as_of,
+                             .cache = options.resolutions};
   SystemMender mender(lock, kept, inheritance.parent(), options.reuse_pins_since, context);
+  // The same search with the sources left unbuilt tells what to build them against.
+  const SettleVersions settle = [&](const Strings& frameworks) {
+    Lock wider = lock;
+    add_sorted(wider.stack.packages, frameworks);
+    Candidates unbuilt(wider, kept, inheritance.held(), request, {}, context);
+    std::vector<Finding> findings;
+    const auto keep_findings = [&](bool has_failed) {
+      std::ranges::copy_if(
+          findings, std::back_inserter(context.findings),
+          [&](const Finding& finding) { return has_failed || finding.code == "passed-over"; });
+    };
+    try {
+      PackageVersions versions =
+          versions_of(options.no_audit ? unbuilt.resolve({}, {})
+                                       : choose_for_target(wider, before, unbuilt, mender, {},
+                                                           context.with_findings(findings))
+                                             .packages);
+      keep_findings(false);
+      std::erase_if(versions, [](const auto& pin) { return pin.second.empty(); });
+      return versions;
+    } catch (const Error&) {
+      keep_findings(true);
+      throw;
+    }
+  };
+  Candidates candidates(lock, kept, inheritance.held(), request,
+                        options.builds_sources ? settle : SettleVersions(), context);
   if (options.no_audit) {
     std::vector<LockedPackage> wheels = candidates.resolve({}, {});
     lock = mender.repeat(before);

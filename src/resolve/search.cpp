@@ -19,7 +19,7 @@ namespace stackpin {
 namespace {
 
 constexpr int most_rounds = 100;
-// Each can be gigabytes. A trial counts as one, since it loads as much.
+// Each can be gigabytes. A trial or a build counts as one, since it loads as much.
 constexpr int most_rounds_with_downloads = 8;
 
 using Remedies = std::set<std::string>;
@@ -156,8 +156,12 @@ class Search {
   bool propose(const Remedies& remedies) {
     ++m_round;
     try {
+      const std::size_t ordered = m_candidates.sources_ordered();
       m_wheels.packages = m_candidates.resolve({remedies.begin(), remedies.end()},
                                                {m_ruled_out.begin(), m_ruled_out.end()});
+      if (m_candidates.sources_ordered() > ordered) {
+        m_rounds_with_downloads.insert(m_round);
+      }
       m_wheels.audit.reset();
       return true;
     } catch (const Error& error) {
@@ -273,6 +277,9 @@ class Search {
     }
     if (!m_lock.stack.extends.empty()) {
       hint += "\nthe pins of " + m_lock.stack.extends + " are held, but for those under `override`";
+    }
+    if (!m_lock.stack.pins.requirements.empty()) {
+      hint += "\nthe versions in the followed lock are held, so change them with its own tool";
     }
     if (!pins.empty() && !m_newest_errors[0].package.empty()) {
       hint += "\nthe stack's pins are: " + join_some(pins, 8);

@@ -32,6 +32,8 @@ class Subject {
   /// For the containers of every later run, until attach() sets its own.
   void set_engine_flags(Strings flags) { m_engine_flags = std::move(flags); }
 
+  [[nodiscard]] const Strings& engine_flags() const { return m_engine_flags; }
+
   /// Runs the subject's Python with `command`'s arguments.
   ProcessResult run_python(Command command);
 

@@ -1,8 +1,11 @@
 #include "sources/build_tools.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "python/requirement.hpp"
+#include "sources/build_plan.hpp"
 #include "util/console.hpp"
 #include "uv/uv.hpp"
 
@@ -34,11 +37,17 @@ Strings limits_on(const Strings& names, const Stack& stack) {
 
 PackageVersions choose_build_tools(const Lock& lock, const Strings& requirements,
                                    const PackageVersions& preferred) {
-  const IndexSettings settings = read_index_settings(lock.stack.indexes);
+  const IndexSettings settings = index_settings_for(lock.stack);
   UvRequest request = {.interpreter = Interpreter::of(lock),
                        .requirements = requirements,
                        .constraints = all_limits(lock.stack),
                        .preferences = preferred};
+  for (const auto& [name, version] : lock.versions()) {
+    if (is_held_in_builds(name) && !version.empty()) {
+      request.constraints.push_back(fmt::format("{}==={}", name, version));
+    }
+  }
+  request.overrides = lock.stack.dependency_overrides;
   Resolution resolution;
   try {
     resolution = resolve_with_uv(request, settings);
@@ -47,6 +56,7 @@ PackageVersions choose_build_tools(const Lock& lock, const Strings& requirements
       throw;
     }
     request.constraints.clear();
+    request.overrides.clear();
     resolution = resolve_with_uv(request, settings);
     say("the build asks for other versions than the stack does, so it gets its own");
   }
@@ -55,6 +65,10 @@ PackageVersions choose_build_tools(const Lock& lock, const Strings& requirements
     tools[tool.name] = tool.version;
   }
   return tools;
+}
+
+bool is_held_in_builds(const std::string& name) {
+  return std::ranges::binary_search(abi_packages(), name) || name.starts_with("nvidia-");
 }
 
 }  // namespace stackpin

@@ -10,9 +10,12 @@ namespace stackpin {
 /// What the stack asks of the versions of the packages with these names.
 Strings limits_on(const Strings& names, const Stack& stack);
 
-/// Resolves a build's requirements within the stack's specifiers or, where the two conflict,
-/// without them.
+/// Resolves a build's requirements within the stack's specifiers, and with the lock's own
+/// frameworks and NVIDIA libraries. Where that conflicts, it resolves them without.
 PackageVersions choose_build_tools(const Lock& lock, const Strings& requirements,
                                    const PackageVersions& preferred);
+
+/// Whether a build must have the lock's own version of this package, if it has it at all.
+bool is_held_in_builds(const std::string& name);
 
 }  // namespace stackpin

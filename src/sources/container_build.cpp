@@ -1,14 +1,17 @@
 #include "sources/container_build.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "archive/local_files.hpp"
 #include "formats/lock_format.hpp"
 #include "image/assembly.hpp"
 #include "layers/environment.hpp"
 #include "model/fabric.hpp"
+#include "model/inheritance.hpp"
 #include "native/native_pins.hpp"
 #include "python/requirement.hpp"
 #include "python/wheel_name.hpp"
@@ -16,8 +19,9 @@
 #include "sources/build_tools.hpp"
 #include "util/console.hpp"
 #include "util/embedded.hpp"
+#include "util/limits.hpp"
+#include "util/parallel.hpp"
 #include "uv/index_files.hpp"
-#include "uv/messages.hpp"
 
 namespace stackpin {
 namespace {
@@ -25,7 +29,8 @@ namespace {
 // A backend tells what more it needs only once it is installed itself.
 constexpr int most_rounds = 3;
 
-Stack builder_stack(const Lock& lock, const Strings& requirements, bool has_history) {
+Stack builder_stack(const Lock& lock, const BuildPlan& plan, const Strings& requirements,
+                    bool has_history) {
   const Stack& own = lock.stack;
   Stack stack = {.name = "builder",
                  .python = own.python,
@@ -33,6 +38,7 @@ Stack builder_stack(const Lock& lock, const Strings& requirements, bool has_hist
                  .platform = own.platform,
                  .glibc = own.glibc,
                  .packages = requirements,
+                 .sources = own.sources,
                  .system = own.system,
                  .conda = conda_specs(lock),
                  .indexes = own.indexes,
@@ -50,29 +56,22 @@ Stack builder_stack(const Lock& lock, const Strings& requirements, bool has_hist
       stack.system.emplace_back("git");
     }
   }
-  std::ranges::sort(stack.system);
-  stack.system.erase(std::ranges::unique(stack.system).begin(), stack.system.end());
+  add_sorted(stack.system, plan.system);
+  std::ranges::copy(plan.conda, std::back_inserter(stack.conda));
   return stack;
 }
 
-/// A wheel for each of the builder's requirements. No audit is needed, since none runs on a GPU.
-std::vector<LockedPackage> resolve_tools(const Lock& builder, const PackageVersions& preferred,
+/// A wheel for each of the builder's tools. No audit is needed, since none runs on a GPU.
+std::vector<LockedPackage> resolve_tools(const Lock& builder, const PackageVersions& versions,
                                          const Context& context) {
-  const Strings& requirements = builder.stack.packages;
-  for (const std::string& text : requirements) {
-    if (Requirement::parse(text).source) {
-      throw not_on_an_index(text);
-    }
-  }
   const PhaseTimer timer(context.timings, "resolve");
-  const IndexSettings settings = read_index_settings(builder.stack.indexes);
+  const IndexSettings settings = index_settings_for(builder.stack);
   const Interpreter interpreter = Interpreter::of(builder);
-  const Resolution resolution = resolve_with_uv(
-      {.interpreter = interpreter, .requirements = requirements, .preferences = preferred},
-      settings);
-  refuse_unknown_extras(resolution.warnings, requirements);
-  std::ranges::for_each(resolution.warnings, warn);
-
+  UvRequest request = {.interpreter = interpreter, .with_dependencies = false};
+  for (const auto& [name, version] : versions) {
+    request.requirements.push_back(fmt::format("{}==={}", name, version));
+  }
+  const Resolution resolution = resolve_with_uv(request, settings);
   std::vector<Download> wheels;
   std::ranges::transform(
       resolution.packages, std::back_inserter(wheels),
@@ -86,8 +85,8 @@ std::vector<LockedPackage> resolve_tools(const Lock& builder, const PackageVersi
 
 /// The lock's native dependencies, with the build's tools for its packages. The builder's own
 /// Debian packages are those of the last one made, so that one layer serves every build.
-Lock builder_lock(const Lock& lock, const Stack& stack, const PackageVersions& preferred,
-                  const Context& context) {
+Lock builder_lock(const BuildJob& job, const Stack& stack, const Context& context) {
+  const Lock& lock = job.lock;
   const Cache& cache = context.cache();
   const std::string inputs =
       fmt::format("builder 1\n{} {} {} {}", lock.base ? lock.base->id : stack.base,
@@ -101,8 +100,20 @@ Lock builder_lock(const Lock& lock, const Stack& stack, const PackageVersions& p
     before.stack.system = stack.system;
   }
   before.stack.target.reset();
+  if (!job.plan.conda.empty() && !job.earlier.conda.empty()) {
+    before.conda.clear();
+    for (const auto& [name, pin] : job.earlier.conda) {
+      before.conda.push_back({name, pin.substr(0, pin.find('=')), pin.substr(pin.find('=') + 1)});
+    }
+  }
+  for (const std::string& text : stack.packages) {
+    if (Requirement::parse(text).source) {
+      throw not_on_an_index(text);
+    }
+  }
   Lock builder = pin_native_dependencies(stack, before, before, {}, context);
-  builder.packages = resolve_tools(builder, preferred, context);
+  builder.packages = resolve_tools(
+      builder, choose_build_tools(lock, stack.packages, job.earlier.built_with), context);
   cache.write_record(inputs + format_versions(lock.bare_system()), format_lock_file(builder));
   return builder;
 }
@@ -121,26 +132,69 @@ void send_folder(const fs::path& folder, const File& pipe) {
   tar.finish();
 }
 
+/// The number of jobs is this machine's, and is no input of the wheel.
+Strings container_flags(const BuildPlan& plan) {
+  // nvcc takes several gigabytes for one file of templates.
+  constexpr std::uint64_t memory_of_job = 5 * limit::gibibyte;
+  const auto memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const std::string jobs =
+      std::to_string(std::clamp<std::uint64_t>(memory / memory_of_job, 1, available_processors()));
+  auto variables = plan.environment;
+  variables.insert(
+      {{"MAX_JOBS", jobs}, {"CMAKE_BUILD_PARALLEL_LEVEL", jobs}, {"PYTHONUNBUFFERED", "1"}});
+  Strings flags = {"--user=0", "--workdir=/"};
+  for (const auto& [name, value] : variables) {
+    flags.push_back(fmt::format("--env={}={}", name, value));
+  }
+  return flags;
+}
+
+BuiltWheel describe_build(const fs::path& wheel, const Lock& builder, const BuildJob& job) {
+  BuiltWheel built = {wheel, builder.versions()};
+  for (const CondaPackage& package :
+       job.plan.conda.empty() ? std::vector<CondaPackage>() : builder.conda) {
+    built.conda[package.name] = package.version + "=" + package.build;
+  }
+  const PackageVersions of_base = job.lock.bare_system();
+  std::ranges::copy_if(builder.system, std::inserter(built.system, built.system.end()),
+                       [&](const auto& pin) { return !of_base.contains(pin.first); });
+  return built;
+}
+
+/// A compiler's first complaint is the cause, and a build system prints pages after it.
+std::string cause_in_log(const std::string& log) {
+  Strings errors;
+  std::ranges::copy_if(split_lines(log), std::back_inserter(errors), [](const std::string& line) {
+    return contains(line, ": error:") || contains(line, "fatal error:") ||
+           line.starts_with("nvcc fatal");
+  });
+  Strings lines = split_lines(last_lines(log, errors.empty() ? 25 : 3));
+  errors.resize(std::min<std::size_t>(errors.size(), 5));
+  lines.insert(lines.begin(), errors.begin(), errors.end());
+  for (std::string& line : lines) {
+    line = fmt::format("{:.300}", line);
+  }
+  return join(lines, "\n");
+}
+
 }  // namespace
 
-BuiltWheel build_in_container(const Lock& lock, SourceTree& tree, const PackageVersions& preferred,
-                              const Engine& engine, const fs::path& output,
-                              const Context& context) {
+BuiltWheel build_in_container(const BuildJob& job, const Engine& engine, const Context& context) {
   // What there is to say of the builder is not about the user's stack.
   std::vector<Finding> of_builder;
   Context inner = context.with_findings(of_builder);
   inner.engine = engine.name();
-
-  const fs::path top = tree.unpack();
-  Strings requirements = tree.build_requirements();
+  const fs::path top = job.tree.unpack();
+  const fs::path& output = job.output;
+  Strings requirements = job.plan.requirements;
   requirements.emplace_back("build");
+  std::unique_ptr<TemporaryImage> image;
   for (int round = 0; round < most_rounds; ++round) {
-    const Lock builder =
-        builder_lock(lock, builder_stack(lock, requirements, fs::exists(top / ".git")),
-                     choose_build_tools(lock, requirements, preferred), inner);
-    const TemporaryImage image(engine, assemble_image(builder, builder.packages, {}, inner),
-                               context.cache());
-
+    const Lock builder = builder_lock(
+        job, builder_stack(job.lock, job.plan, requirements, fs::exists(top / ".git")), inner);
+    // The last one goes only now, so that the engine still had the layers that they share.
+    image = std::make_unique<TemporaryImage>(
+        engine, assemble_image(builder, builder.packages, {}, inner), context.cache());
     PendingFile body(output);
     std::string first_line;
     const ByteSink take = [&](std::string_view piece) {
@@ -149,28 +203,29 @@ BuiltWheel build_in_container(const Lock& lock, SourceTree& tree, const PackageV
       first_line += piece.substr(0, length);
       body.file().write(piece.substr(length));
     };
-    const ProcessResult result = engine.run_in(
-        image.name(),
-        {"--user=0", "--workdir=/", "--env", fmt::format("SOURCE_DATE_EPOCH={}", paths::file_time)},
-        {.arguments = {paths::python, "-I", "-c",
-                       std::string(embedded_file("src/sources/build_wheel.py")),
-                       tree.project().lexically_relative(top)},
-         .feed = [&](const File& pipe) { send_folder(top, pipe); },
-         .on_output = take});
+    const ProcessResult result =
+        engine.run_in(image->name(), container_flags(job.plan),
+                      {.arguments = {paths::python, "-I", "-c",
+                                     std::string(embedded_file("src/sources/build_wheel.py")),
+                                     job.tree.project().lexically_relative(top),
+                                     job.plan.has_conda_toolkit ? paths::conda : ""},
+                       .feed = [&](const File& pipe) { send_folder(top, pipe); },
+                       .on_output = take,
+                       .on_error = job.log.sink()});
     const std::string answer(trim(first_line));
     if (result.ok() && WheelName::parse(answer)) {
       body.publish(output / answer);
-      return {output / answer, builder.versions()};
+      return describe_build(output / answer, builder, job);
     }
     if (!result.ok() || answer != "needs") {
       // The engine's own failures are 125 to 127.
       const bool did_start = result.status < 125 && !contains(result.err, "exec format error");
-      throw Error(did_start ? Exit::no : Exit::undetermined,
-                  "its build failed:\n" + last_lines(result.err, 25),
-                  did_start ? "the build has no network, and only what its pyproject.toml asks "
-                              "for; add the libraries that it needs to `system` or `conda`"
-                            : "the engine must be able to run the base; another processor's needs "
-                              "qemu-user-static");
+      throw Error(
+          did_start ? Exit::no : Exit::undetermined,
+          "its build failed:\n" + cause_in_log(result.err),
+          did_start ? "the build has no network; [source.NAME] gives it `env`, `conda` and `system`"
+                    : "the engine must be able to run the base; another processor's needs "
+                      "qemu-user-static");
     }
     for (const std::string& line : split_lines(read_file(body.path()))) {
       requirements.push_back(Requirement::parse(line).str());

@@ -4,6 +4,8 @@
 #include "engine/engine.hpp"
 #include "fetch/source_tree.hpp"
 #include "model/lock.hpp"
+#include "sources/build_log.hpp"
+#include "sources/build_plan.hpp"
 
 namespace stackpin {
 
@@ -11,11 +13,25 @@ struct BuiltWheel {
   fs::path path;
   /// The build's own requirements, as they were installed.
   PackageVersions tools;
+  /// As in Source.
+  PackageVersions conda;
+  PackageVersions system;
 };
 
-/// Builds a wheel into the folder `output`. The container's image is a stack like any other: the
-/// lock's base and Python, a compiler, and the build's requirements at the `preferred` versions.
-BuiltWheel build_in_container(const Lock& lock, SourceTree& tree, const PackageVersions& preferred,
-                              const Engine& engine, const fs::path& output, const Context& context);
+/// One source's build, wherever it runs.
+struct BuildJob {
+  const Lock& lock;
+  SourceTree& tree;
+  const BuildPlan& plan;
+  /// What an earlier build of it had is taken again where it fits.
+  const Source& earlier;
+  /// The folder for the wheel.
+  fs::path output;
+  BuildLog& log;
+};
+
+/// The container's image is a stack like any other: the lock's base and Python, a compiler, and
+/// what the plan asks for.
+BuiltWheel build_in_container(const BuildJob& job, const Engine& engine, const Context& context);
 
 }  // namespace stackpin

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "fetch/fetch.hpp"
+#include "sources/build_plan.hpp"
 #include "sources/source_wheel.hpp"
 #include "util/error.hpp"
 #include "util/parallel.hpp"
@@ -12,18 +13,22 @@
 namespace stackpin {
 namespace {
 
-LockedPackage remake(const Lock& lock, const LockedPackage& package, const Source& source,
+LockedPackage remake(Lock lock, const LockedPackage& package, const Source& source,
                      const Context& context) {
+  // A lock of 0.1.0 has a wheel that was built with no toolkit.
+  if (!was_built_for_gpus(source)) {
+    lock.stack.target.reset();
+  }
   if (auto known = recall_wheel(lock, package.name, source, context.cache())) {
     return *known;
   }
   const bool needs_address =
       source.kind == Source::Kind::sdist && !fs::exists(context.cache().wheel(source.pin));
   return make_wheel(
-      lock, package.name, source,
-      needs_address
-          ? find_addresses(lock, {package}, read_index_settings(lock.stack.indexes)).at(0).url
-          : "",
+      lock,
+      {package.name, source,
+       needs_address ? find_addresses(lock, {package}, index_settings_for(lock.stack)).at(0).url
+                     : ""},
       context);
 }
 

@@ -30,6 +30,8 @@ class Error : public std::runtime_error {
     file_replaced,
     /// A file has a schema that this release does not read.
     unknown_schema,
+    /// A requirement gives an address or a folder, and no name.
+    unnamed_source,
   };
 
   Error(Exit status, const std::string& message, std::string hint = {}, Kind kind = Kind::other)

@@ -11,8 +11,10 @@
 #include <csignal>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "util/error.hpp"
+#include "util/glob.hpp"
 #include "util/interrupt.hpp"
 #include "util/programs.hpp"
 
@@ -63,13 +65,14 @@ std::vector<char*> c_array(Strings& strings) {
   return pointers;
 }
 
-/// Starts the program in a process group of its own, so that a signal reaches its children too.
-pid_t spawn(const Command& command, const File& in, const File& out, const File& err) {
+/// In a process group of its own, a signal reaches the program's children too. In ours, it can read
+/// the terminal.
+pid_t spawn(const Command& command, const std::array<int, 3>& streams, bool has_own_group) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, in.descriptor(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, out.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, err.descriptor(), STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, streams[0], STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, streams[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, streams[2], STDERR_FILENO);
   // libcurl's sockets would be inherited, and mmdebstrap fails unless a descriptor below 10 is
   // free.
 #if __GLIBC_PREREQ(2, 34)
@@ -88,7 +91,9 @@ pid_t spawn(const Command& command, const File& in, const File& out, const File&
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, has_own_group
+                                            ? POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF
+                                            : POSIX_SPAWN_SETSIGDEF);
 
   Strings arguments = command.arguments;
   Strings environment = environment_with(command.environment);
@@ -105,6 +110,10 @@ pid_t spawn(const Command& command, const File& in, const File& out, const File&
     throw system_failure("start " + arguments.front());
   }
   return pid;
+}
+
+int status_of(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
 /// A running program, and the two pipes that it writes to.
@@ -127,7 +136,7 @@ class Child {
   std::optional<int> pump(const ByteSink& out, const ByteSink& err) {
     int status = 0;
     if (!m_status && waitpid(m_pid, &status, WNOHANG) == m_pid) {
-      m_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+      m_status = status_of(status);
     }
     // A daemon that the program left behind may hold the pipes open, so do not wait for their end.
     const bool any_open = m_pipes[0].fd >= 0 || m_pipes[1].fd >= 0;
@@ -163,17 +172,22 @@ class Child {
 ProcessResult collect(Child& child, const Command& command) {
   ProcessResult result;
   std::exception_ptr sink_failure;
-  const ByteSink to_err = [&](std::string_view piece) { result.err += piece; };
-  const ByteSink to_out = [&](std::string_view piece) {
+  const auto pass_on = [&](const ByteSink& sink, std::string_view piece) {
     try {
-      if (!command.on_output) {
-        result.out += piece;
-      } else if (!sink_failure) {
-        command.on_output(piece);
+      if (sink && !sink_failure) {
+        sink(piece);
       }
     } catch (...) {
       sink_failure = std::current_exception();
     }
+  };
+  const ByteSink to_err = [&](std::string_view piece) {
+    result.err += piece;
+    pass_on(command.on_error, piece);
+  };
+  const ByteSink to_out = [&](std::string_view piece) {
+    result.out += command.on_output ? "" : piece;
+    pass_on(command.on_output, piece);
   };
   const auto started = Clock::now();
   std::optional<int> status;
@@ -205,9 +219,12 @@ ProcessResult run(const Command& command) {
   Pipe out(program);
   Pipe err(program);
   // Our copies of the program's ends close with this statement.
-  Child child(spawn(command, File(std::move(in.read_end)), File(std::move(out.write_end)),
-                    File(std::move(err.write_end))),
-              out.read_end, err.read_end);
+  Child child(
+      spawn(command,
+            {File(std::move(in.read_end)).descriptor(), File(std::move(out.write_end)).descriptor(),
+             File(std::move(err.write_end)).descriptor()},
+            true),
+      out.read_end, err.read_end);
 
   auto feeding = std::async(std::launch::async, [&] {
     const File input = std::move(in.write_end);
@@ -222,6 +239,30 @@ ProcessResult run(const Command& command) {
     feeding.get();
   }
   return result;
+}
+
+int run_attached(Strings arguments, int output) {
+  throw_if_interrupted();
+  const pid_t pid =
+      spawn({.arguments = std::move(arguments)}, {STDIN_FILENO, output, STDERR_FILENO}, false);
+  int status = 0;
+  for (bool is_told = false; waitpid(pid, &status, WNOHANG) == 0; poll(nullptr, 0, 20)) {
+    if (interrupted() && !std::exchange(is_told, true)) {
+      kill(pid, SIGTERM);
+    }
+  }
+  throw_if_interrupted();
+  return status_of(status);
+}
+
+EnvironmentChanges only_variables(const Strings& patterns) {
+  EnvironmentChanges changes;
+  for (const std::string& entry : environment_with({})) {
+    if (const std::string name = entry.substr(0, entry.find('=')); !matches_any(patterns, name)) {
+      changes[name] = std::nullopt;
+    }
+  }
+  return changes;
 }
 
 std::function<void(const File&)> feed_text(std::string text) {

@@ -22,6 +22,8 @@ struct Command {
   std::function<void(const File&)> feed;
   /// Takes standard output as it comes, in place of ProcessResult::out.
   ByteSink on_output;
+  /// Takes standard error as it comes. ProcessResult::err still has it.
+  ByteSink on_error;
   std::optional<std::chrono::seconds> time_limit;
   /// Runs even after Ctrl-C, since it tidies up.
   bool is_cleanup = false;
@@ -39,6 +41,13 @@ struct ProcessResult {
 
 /// Runs a program to its end. On Ctrl-C it lets the program clean up, and then throws.
 ProcessResult run(const Command& command);
+
+/// Runs a program on our own standard input and error, and gives its status. Its standard output
+/// goes to the descriptor `output`.
+int run_attached(Strings arguments, int output);
+
+/// Removes every variable of ours whose name matches none of the shell patterns.
+EnvironmentChanges only_variables(const Strings& patterns);
 
 /// A Command::feed that writes `text`.
 std::function<void(const File&)> feed_text(std::string text);

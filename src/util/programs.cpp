@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "util/environment.hpp"
+
 namespace stackpin {
 namespace {
 
@@ -77,6 +79,14 @@ Error missing_program(std::string_view name) {
   }
   return {Exit::undetermined, fmt::format("{}, which {}, is not installed", name, program.job),
           hint};
+}
+
+std::string find_uv() {
+  if (const auto chosen = get_env("STACKPIN_UV")) {
+    return *chosen;
+  }
+  const std::filesystem::path beside = executable_folder() / "uv";
+  return std::filesystem::exists(beside) ? beside.string() : "uv";
 }
 
 }  // namespace stackpin

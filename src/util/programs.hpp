@@ -17,4 +17,7 @@ std::string install_command(std::string_view name);
 /// Says what the program is for, and how to install it.
 Error missing_program(std::string_view name);
 
+/// STACKPIN_UV, the uv beside this program, or the one on PATH.
+std::string find_uv();
+
 }  // namespace stackpin

@@ -10,6 +10,9 @@ namespace {
 
 /// TOML takes 550.54 for a number, but not 550.54.15 or R550.
 std::string hint_for_bad_line(std::string_view line) {
+  if (line.starts_with("<<<<<<<")) {
+    return "finish the merge, which left a conflict here";
+  }
   if (line.starts_with("```")) {
     return "remove this fence, which is Markdown's, and the one that closes it";
   }
@@ -25,6 +28,11 @@ std::string hint_for_bad_line(std::string_view line) {
   }
   return "this file is TOML: text, and a version with two dots, goes in straight quotes, and "
          "lists in [ ] with commas";
+}
+
+const KnownKeys& no_keys() {
+  static const KnownKeys keys;
+  return keys;
 }
 
 }  // namespace
@@ -43,6 +51,9 @@ TomlReader::TomlReader(std::string_view text, std::string file_name, const Known
         .at(place(error.source()));
   }
 }
+
+TomlReader::TomlReader(std::string_view text, std::string file_name)
+    : TomlReader(text, std::move(file_name), no_keys()) {}
 
 std::string TomlReader::place(const toml::source_region& region) const {
   return fmt::format("{}:{}", m_file_name, region.begin.line);
@@ -186,6 +197,30 @@ std::map<std::string, const toml::node*> TomlReader::assignments(const toml::nod
     }
   }
   return values;
+}
+
+std::string TomlReader::text_in(TomlView node) const {
+  return node ? text_of(*node.node()) : "";
+}
+
+std::vector<TomlView> TomlReader::items_in(TomlView node) const {
+  if (!node) {
+    return {};
+  }
+  const toml::array& items = array(*node.node());
+  return {items.begin(), items.end()};
+}
+
+std::map<std::string, TomlView> TomlReader::entries_in(TomlView node) const {
+  std::map<std::string, TomlView> entries;
+  if (const toml::table* table = node.as_table()) {
+    for (const auto& [key, item] : *table) {
+      entries.emplace(key.str(), item);
+    }
+  } else if (node) {
+    fail(*node.node(), "expected a table here", R"(write one such as { NAME = "value" })");
+  }
+  return entries;
 }
 
 }  // namespace stackpin

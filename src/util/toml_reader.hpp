@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
@@ -16,11 +17,19 @@ namespace stackpin {
 /// The keys of each table. The top level is "".
 using KnownKeys = std::map<std::string, Strings>;
 
+using TomlView = toml::node_view<const toml::node>;
+
 /// Reads values from a TOML file that a user typed. Each error names the file and the line.
 class TomlReader {
  public:
   TomlReader(std::string_view text, std::string file_name, const KnownKeys& keys);
 
+  /// For another tool's file, whose keys are not ours to check.
+  TomlReader(std::string_view text, std::string file_name);
+
+  [[nodiscard]] std::filesystem::path folder() const {
+    return std::filesystem::path(m_file_name).parent_path();
+  }
   [[nodiscard]] const toml::table& root() const { return m_root; }
 
   /// From now on, every string that is read goes through `fill`.
@@ -54,12 +63,17 @@ class TomlReader {
   /// A list of strings, in order and untrimmed.
   [[nodiscard]] Strings words(const toml::node& node) const;
 
+  /// These three give nothing for an absent node, and fail on one of another type.
+  [[nodiscard]] std::string text_in(TomlView node) const;
+  [[nodiscard]] std::vector<TomlView> items_in(TomlView node) const;
+  [[nodiscard]] std::map<std::string, TomlView> entries_in(TomlView node) const;
+
   /// The values of a table by key. `a.b = 1` gives the key "a.b", as the user meant it.
   [[nodiscard]] std::map<std::string, const toml::node*> assignments(const toml::node& node) const;
 
   /// Gives what `work` gives, and puts the node's place before what it throws.
   template <typename Work>
-  [[nodiscard]] auto at(const toml::node& node, Work work) const {
+  auto at(const toml::node& node, Work work) const {  // NOLINT(modernize-use-nodiscard)
     try {
       return work();
     } catch (const Error& error) {

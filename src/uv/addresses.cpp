@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "util/error.hpp"
+#include "uv/sdist_metadata.hpp"
 #include "uv/uv.hpp"
 
 namespace stackpin {
@@ -12,13 +13,14 @@ constexpr const char* how_to_get_them =
     "use the index that the lock was made with, or lock again with --upgrade-package";
 
 Resolution resolve_pins(const Lock& lock, const std::vector<LockedPackage>& packages,
-                        const IndexSettings& settings) {
+                        IndexSettings settings) {
   UvRequest request = {.interpreter = Interpreter::of(lock), .with_dependencies = false};
   for (const LockedPackage& package : packages) {
     // ==1.0 would also take 1.0+cu128.
     request.requirements.push_back(package.name + "===" + package.version);
     if (package.source) {
       request.from_source.push_back(package.name);
+      settings.uv_config += requirements_setting(package.name, "", {});
     }
   }
   try {

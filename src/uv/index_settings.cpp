@@ -211,4 +211,14 @@ IndexSettings read_index_settings(const Strings& stack_indexes) {
   return SettingsMerger().merge(stack_indexes);
 }
 
+IndexSettings index_settings_for(const Stack& stack) {
+  IndexSettings settings = read_index_settings(stack.indexes);
+  for (const auto& [package, source] : stack.sources) {
+    if (!source.index.empty()) {
+      settings.package_indexes[package] = source.index;
+    }
+  }
+  return settings;
+}
+
 }  // namespace stackpin

@@ -3,10 +3,10 @@
 #include <string>
 #include <string_view>
 
+#include "model/wheel_choice.hpp"
 #include "python/requirement.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"
-#include "uv/wheel_choice.hpp"
 
 namespace stackpin {
 

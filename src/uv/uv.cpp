@@ -4,11 +4,13 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "model/paths.hpp"
 #include "python/requirement.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
+#include "util/programs.hpp"
 #include "util/temporary.hpp"
 #include "uv/messages.hpp"
 
@@ -111,7 +113,8 @@ std::string request_key(const UvRequest& request, const IndexSettings& settings)
   std::string text = fmt::format("{} {} {} {} {}{}\n{}", request.interpreter.python.str(),
                                  uv_platform(request.interpreter), request.with_dependencies,
                                  request.with_prereleases, request.as_of.value_or(""),
-                                 format_versions(request.preferences), settings.uv_config);
+                                 format_versions(request.preferences),
+                                 settings.uv_config + format_versions(settings.package_indexes));
   for (const Strings* list : {&request.requirements, &request.constraints, &request.overrides,
                               &request.from_source, &settings.uv_arguments}) {
     text += "\n\n" + join(*list, "\n");
@@ -130,36 +133,60 @@ void pass_list(Command& command, const std::string& option, const Strings& lines
   }
 }
 
+/// uv ties a package to an index only in a project, so those requirements go into one.
+void pass_requirements(Command& command, const Strings& requirements, const IndexSettings& settings,
+                       const fs::path& folder) {
+  command.feed = feed_text(join(requirements, "\n") + "\n");
+  toml::array tied;
+  toml::array indexes;
+  toml::table sources;
+  for (const std::string& text : settings.package_indexes.empty() ? Strings() : requirements) {
+    const std::string name = without_address(text).name;
+    if (settings.package_indexes.contains(name) && !contains(text, " @ ")) {
+      tied.push_back(text);
+      if (sources.insert(name, toml::table{{"index", "for-" + name}}).second) {
+        indexes.push_back(toml::table{{"name", "for-" + name},
+                                      {"url", settings.package_indexes.at(name)},
+                                      {"explicit", true}});
+      }
+    }
+  }
+  if (tied.empty()) {
+    return;
+  }
+  std::ostringstream text;
+  text << toml::table{
+      {"project", toml::table{{"name", "the-stack"}, {"version", "0"}, {"dependencies", tied}}},
+      {"tool", toml::table{{"uv", toml::table{{"sources", sources},
+                                              {"index", indexes},
+                                              {"workspace", toml::table()}}}}}};
+  write_temporary(folder / "pyproject.toml", text.str());
+  command.arguments.insert(std::ranges::find(command.arguments, "-"), folder / "pyproject.toml");
+  command.environment["UV_NO_SOURCES"] = std::nullopt;
+}
+
 }  // namespace
 
 Requirement without_address(const std::string& requirement) {
   return Requirement::parse(requirement.substr(0, requirement.find(" @ ")));
 }
 
-std::string find_uv() {
-  if (const auto chosen = get_env("STACKPIN_UV")) {
-    return *chosen;
-  }
-  if (const fs::path beside = executable_folder() / "uv"; fs::exists(beside)) {
-    return beside;
-  }
-  return "uv";
-}
-
-ProcessResult build_with_uv(const fs::path& project, const fs::path& output,
-                            const PackageVersions& tools, const IndexSettings& settings) {
-  const TemporaryFolder folder;
+Command uv_build_command(const fs::path& project, const fs::path& output,
+                         const PackageVersions& tools, const IndexSettings& settings,
+                         const fs::path& folder) {
   Command command = uv_command({"build", "--wheel", "--no-sources", "--out-dir", output, project},
-                               settings, folder.path());
+                               settings, folder);
   Strings pins;
   for (const auto& [name, version] : tools) {
     pins.push_back(fmt::format("{}=={}", name, version));
   }
-  pass_list(command, "build-constraints", pins, folder.path());
-  command.environment["SOURCE_DATE_EPOCH"] = std::to_string(paths::file_time);
+  pass_list(command, "build-constraints", pins, folder);
+  // What uv needs to fetch the tools. The rest of the shell is no input of a build.
+  command.environment.merge(only_variables(
+      {"PATH", "HOME", "TMPDIR", "NETRC", "XDG_*", "UV_*", "SSL_*", "*_proxy", "*_PROXY"}));
   // A version that is taken from git must not be that of a repository around the cache.
   command.environment["GIT_CEILING_DIRECTORIES"] = output.parent_path();
-  return run(command);
+  return command;
 }
 
 std::map<std::string, std::string> indexes_serving(const PackageVersions& versions,
@@ -171,11 +198,11 @@ std::map<std::string, std::string> indexes_serving(const PackageVersions& versio
       compile_arguments(request.interpreter,
                         {"--no-deps", "--emit-index-annotation", "--no-annotate", "--no-header"}),
       settings, folder.path());
-  std::string pins;
+  Strings pins;
   for (const auto& [name, version] : versions) {
-    pins += fmt::format("{}==={}\n", name, version);
+    pins.push_back(fmt::format("{}==={}", name, version));
   }
-  command.feed = feed_text(pins);
+  pass_requirements(command, pins, settings, folder.path());
   const ProcessResult result = run(command);
   if (!result.ok()) {
     throw explain_uv_failure(result, request.interpreter);
@@ -211,7 +238,7 @@ Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settin
                                    {"--format=pylock.toml", "--output-file=" + pylock.string(),
                                     request.with_dependencies ? "--deps" : "--no-deps"}),
                  settings, folder.path());
-  command.feed = feed_text(join(request.requirements, "\n") + "\n");
+  pass_requirements(command, request.requirements, settings, folder.path());
   for (const std::string& name : request.from_source) {
     command.arguments.push_back("--no-binary=" + name);
   }
@@ -241,6 +268,34 @@ Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settin
   }
   return {parse_pylock(read_file(pylock)),
           request.requirements.empty() ? Strings() : warnings_of_uv(result)};
+}
+
+void install_with_uv(const fs::path& environment, const Version& python,
+                     const PackageVersions& versions, const fs::path& wheels) {
+  const auto uv = [&](Strings arguments, const std::string& input, const std::string& hint) {
+    arguments.insert(arguments.begin(), {find_uv(), "--no-config", "--offline", "--color=never",
+                                         "--cache-dir", wheels / "cache"});
+    const ProcessResult result =
+        run({.arguments = arguments,
+             .environment = only_variables(
+                 {"PATH", "HOME", "XDG_*", "UV_PYTHON_INSTALL_DIR", "PYENV_*", "LD_LIBRARY_PATH"}),
+             .feed = feed_text(input)});
+    if (!result.ok()) {
+      throw Error(Exit::undetermined, "uv could not finish:\n" + last_lines(result.err, 12), hint);
+    }
+  };
+  if (!fs::exists(environment / "pyvenv.cfg")) {
+    uv({"venv", "--no-project", "--python", python.str(), fs::absolute(environment)}, "",
+       fmt::format("put python{0} on PATH, or run `uv python install {0}`", python.str()));
+  }
+  std::string pins;
+  for (const auto& [name, version] : versions) {
+    pins += fmt::format("{}==={}\n", name, version);
+  }
+  // One version can be several files, so nothing that is there counts.
+  uv({"pip", "sync", "-", "--python", fs::absolute(environment), "--no-index", "--find-links",
+      wheels, "--reinstall", "--allow-empty-requirements"},
+     pins, "if the wheels need a newer glibc than this machine has, set `glibc` and lock again");
 }
 
 }  // namespace stackpin

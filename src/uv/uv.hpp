@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "model/wheel_choice.hpp"
 #include "python/requirement.hpp"
 #include "store/download.hpp"
 #include "uv/index_settings.hpp"
-#include "uv/wheel_choice.hpp"
 
 namespace stackpin {
 
@@ -52,9 +52,6 @@ struct Resolution {
 /// Reads one of a request's requirements, less any address, which only uv has to understand.
 Requirement without_address(const std::string& requirement);
 
-/// STACKPIN_UV, the uv beside this program, or the one on PATH.
-std::string find_uv();
-
 /// Resolves with `uv pip compile`. When there is no solution, it throws a UvError with the
 /// status Exit::no.
 Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settings);
@@ -64,9 +61,15 @@ std::map<std::string, std::string> indexes_serving(const PackageVersions& versio
                                                    const UvRequest& request,
                                                    const IndexSettings& settings);
 
-/// Builds a project's wheel into `output` with a Python of this machine, and `tools` at those
-/// versions.
-ProcessResult build_with_uv(const fs::path& project, const fs::path& output,
-                            const PackageVersions& tools, const IndexSettings& settings);
+/// To build a project's wheel into `output` with a Python of this machine, and `tools` at those
+/// versions. `folder` takes uv's settings.
+Command uv_build_command(const fs::path& project, const fs::path& output,
+                         const PackageVersions& tools, const IndexSettings& settings,
+                         const fs::path& folder);
+
+/// Makes `environment` a virtual environment of that Python, if it is none yet, and leaves in it
+/// exactly these wheels of the folder `wheels`.
+void install_with_uv(const fs::path& environment, const Version& python,
+                     const PackageVersions& versions, const fs::path& wheels);
 
 }  // namespace stackpin

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <sstream>
 
+#include "python/uv_workspace.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/nesting.hpp"
-#include "uv/uv_workspace.hpp"
 
 namespace stackpin {
 namespace {

@@ -168,8 +168,8 @@ class BinaryReader {
 
   /// The engine's image of that name, as `docker run` would take it, or else the registry's.
   [[nodiscard]] AuditSubject from_name(const std::string& name) const {
-    if (matches_any({"*.txt", "*.in", "*.json", "*.whl", "*.so", "*.so.*", "*.tar", "*.tar.*",
-                     "*.tgz", "[./]*", "*/"},
+    if (matches_any({"*.txt", "*.in", "*.lock", "*.json", "*.whl", "*.so", "*.so.*", "*.tar",
+                     "*.tar.*", "*.tgz", "[./]*", "*/"},
                     name)) {
       throw Error(Exit::bad_input, name + " does not exist", "check the path");
     }

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "formats/requirements_file.hpp"
+#include "formats/readers.hpp"
+#include "inventory/installed.hpp"
+#include "util/console.hpp"
 #include "util/error.hpp"
 #include "workflow/audit_binaries.hpp"
 #include "workflow/audit_pins.hpp"
@@ -28,8 +30,8 @@ AuditSubject read_by_kind(const std::string& input, const AuditOptions& options,
   }
   const bool is_text = fs::exists(input) && !fs::is_directory(input) &&
                        (!fs::is_regular_file(input) || !is_binary_input(input));
-  if (is_pyproject(input) || (is_text && !has_extension(input, ".json"))) {
-    return subject_of_requirements(input, options, context);
+  if (is_project_file(input) || (is_text && !has_extension(input, ".json"))) {
+    return subject_of_project(input, options, context);
   }
   refuse_resolver_options(input, options);
   if (is_text) {
@@ -62,6 +64,22 @@ AuditSubject read_audit_input(const StackSource& source, const AuditOptions& opt
 AuditSubject read_audit_input(const std::string& input, const AuditOptions& options,
                               const Context& context) {
   return with_options(read_by_kind(input, options, context), options);
+}
+
+std::string file_of_folder(const std::string& input) {
+  const fs::path folder = split_project_argument(input).path;
+  if (!fs::is_directory(folder) || fs::exists(folder / "oci-layout") ||
+      has_installed_packages(folder)) {
+    return input;
+  }
+  const bool has_stack = folder == input && fs::is_regular_file(folder / "stack.toml") &&
+                         fs::is_regular_file(folder / "stack.lock.json");
+  const auto file =
+      has_stack ? (folder / "stack.toml").lexically_normal().string() : find_project_file(input);
+  if (file) {
+    say("found " + *file);
+  }
+  return file.value_or(input);
 }
 
 }  // namespace stackpin

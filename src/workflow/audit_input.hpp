@@ -53,4 +53,7 @@ AuditSubject read_audit_input(const StackSource& source, const AuditOptions& opt
 AuditSubject read_audit_input(const std::string& input, const AuditOptions& options,
                               const Context& context);
 
+/// For a project's folder, the file in it that tells what is installed. Any other input stays.
+std::string file_of_folder(const std::string& input);
+
 }  // namespace stackpin

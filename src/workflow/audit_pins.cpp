@@ -9,25 +9,16 @@
 #include "audit/summary.hpp"
 #include "fetch/fetch.hpp"
 #include "formats/matrix_lock.hpp"
-#include "formats/requirements_file.hpp"
 #include "resolve/locker.hpp"
 #include "resolve/parent_image.hpp"
 #include "sources/fetch_sources.hpp"
 #include "util/console.hpp"
 #include "workflow/import_sandbox.hpp"
 #include "workflow/locking.hpp"
+#include "workflow/project_lock.hpp"
 
 namespace stackpin {
 namespace {
-
-/// Moves out the packages that are only source code, and so have no file to scan.
-std::vector<LockedPackage> take_unbuilt(std::vector<LockedPackage>& packages) {
-  const auto rest = std::ranges::stable_partition(
-      packages, [](const LockedPackage& package) { return !package.file.empty(); });
-  std::vector<LockedPackage> unbuilt(rest.begin(), rest.end());
-  packages.erase(rest.begin(), rest.end());
-  return unbuilt;
-}
 
 class PinReader {
  public:
@@ -68,18 +59,9 @@ class PinReader {
     return subject;
   }
 
-  AuditSubject from_requirements(const std::string& path) {
-    const RequirementsFile file = read_requirements_file(path, "");
-    StackSource source;
-    source.stack = {.name = path,
-                    .python = m_options.python ? *m_options.python : file.python(),
-                    .base = "python",
-                    .packages = file.requirements,
-                    .constraints = file.constraints,
-                    .indexes = file.indexes};
-    const Lock lock = resolve(source, std::nullopt).first();
-    return from_lock(lock, {.knowledge = System::Knowledge::no_cuda,
-                            .machine = std::string(lock.stack.platform.machine)});
+  AuditSubject from_project(const std::string& argument) {
+    m_has_resolved = true;
+    return from_lock(lock_of_project(argument, m_options, m_context));
   }
 
  private:
@@ -88,7 +70,7 @@ class PinReader {
     if (file.edited) {
       say("the lock was edited or merged, so its wheels are read again; `lock` mends it");
     }
-    AuditSubject subject = from_lock(lock, System::of(lock));
+    AuditSubject subject = from_lock(lock);
     if (file.platforms.size() > 1 && !m_options.platform) {
       subject.of_set.findings.push_back(
           {"unknown", Severity::warning, "",
@@ -99,27 +81,23 @@ class PinReader {
     return subject;
   }
 
-  AuditSubject from_lock(Lock lock, const System& system) {
-    const std::vector<LockedPackage> unbuilt = take_unbuilt(lock.packages);
+  AuditSubject from_lock(Lock lock) {
     if (!lock.has_facts()) {
       fetch_sources(lock, false, m_context);
       const Scanner scanner = {
           m_context.cache(), m_context.timings,
           [&](const std::vector<LockedPackage>& wheels) { fetch_wheels(lock, wheels, m_context); },
           m_options.discard_wheels};
-      std::vector<PackageFacts> facts = scanner.scan(lock.packages);
-      for (const LockedPackage& package : unbuilt) {
-        facts.push_back({.name = package.name, .version = package.version});
-      }
-      std::ranges::stable_sort(facts, {}, &PackageFacts::name);
+      const std::vector<PackageFacts> facts = scanner.scan(lock.packages);
       const Cache& cache = m_context.cache();
       lock.audit =
           lock.parent_environment() == nullptr
-              ? check_set(facts, system, lock.stack.python, cache)
+              ? check_set(facts, System::of(lock), lock.stack.python, cache)
               : check_set_over(read_parent_image(lock, m_context).packages, facts, lock, cache);
     }
     AuditSubject subject = {lock.packages, lock.audit.value_or(LockAudit()), AuditTarget::of(lock)};
-    std::ranges::copy(unbuilt, std::back_inserter(subject.packages));
+    std::erase_if(lock.packages,
+                  [](const LockedPackage& package) { return package.sha256.empty(); });
     if (subject.of_set.version < facts_version) {
       subject.of_set.findings.push_back(
           {"unknown", Severity::note, "",
@@ -175,9 +153,9 @@ AuditSubject subject_of_lock(const std::string& path, const AuditOptions& option
   return PinReader(options, context).from_lock_file(path);
 }
 
-AuditSubject subject_of_requirements(const std::string& path, const AuditOptions& options,
-                                     const Context& context) {
-  return PinReader(options, context).from_requirements(path);
+AuditSubject subject_of_project(const std::string& argument, const AuditOptions& options,
+                                const Context& context) {
+  return PinReader(options, context).from_project(argument);
 }
 
 }  // namespace stackpin

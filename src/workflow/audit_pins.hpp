@@ -10,7 +10,8 @@ AuditSubject subject_of_stack(const StackSource& source, const AuditOptions& opt
                               const Context& context);
 AuditSubject subject_of_lock(const std::string& path, const AuditOptions& options,
                              const Context& context);
-AuditSubject subject_of_requirements(const std::string& path, const AuditOptions& options,
-                                     const Context& context);
+/// A requirements file, or another tool's project or lock.
+AuditSubject subject_of_project(const std::string& argument, const AuditOptions& options,
+                                const Context& context);
 
 }  // namespace stackpin

@@ -11,7 +11,7 @@
 namespace stackpin {
 namespace {
 
-ExportFormat format_of(const ExportRequest& request) {
+ExportFormat export_format(const ExportRequest& request) {
   if (request.format != ExportFormat::by_file_name) {
     return request.format;
   }
@@ -43,7 +43,7 @@ void export_lock(const ExportRequest& request, Report& report, const Context& co
   }
   const Lock lock = current_lock(source, context).for_platform(request.platform);
   const fs::path folder = fs::path(output).parent_path();
-  const std::string text = format_export(lock, format_of(request), folder, report.findings);
+  const std::string text = format_export(lock, export_format(request), folder, report.findings);
   ExportResult& result = report.result.emplace<ExportResult>();
   result.packages = lock.versions();
   if (output.empty()) {

@@ -41,6 +41,7 @@ Lock on_a_plain_base(const Lock& lock, const Context& context) {
                  .python = lock.stack.python,
                  .base = "bootstrap:trixie",
                  .platform = lock.stack.platform,
+                 .sources = lock.stack.sources,
                  .system = lock.stack.system,
                  .conda = lock.stack.conda,
                  .indexes = lock.stack.indexes,

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "formats/readers.hpp"
 #include "formats/stack_source.hpp"
 #include "formats/starter.hpp"
 #include "model/image_reference.hpp"
+#include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/spelling.hpp"
 #include "util/temporary.hpp"
@@ -57,19 +59,75 @@ std::string aimed_at(const std::string& stack_file, const Host& host) {
   return text;
 }
 
-std::string from_requirements(const std::string& source, const std::string& output) {
-  if (!fs::exists(source) && !is_pyproject(source)) {
+/// A folder or a pyproject.toml stands for the lock that is there.
+std::string file_to_adopt(const std::string& source) {
+  std::string file = find_project_file(source).value_or(lock_of_pyproject(source).value_or(source));
+  if (!fs::exists(split_project_argument(file).path) && !is_project_file(file)) {
     throw Error(Exit::bad_input,
                 fmt::format("'{}' is neither a shipped stack nor a requirements file", source),
                 suggest(source, shipped_stack_names()));
   }
-  return starter_stack_file(name_after_folder(output),
-                            read_requirements_file(source, fs::path(output).parent_path()));
+  // pixi's packages are conda's, and the project's own dependencies are kept better without them.
+  if (format_of(source).kind == ProjectFormat::Kind::pyproject &&
+      format_of(file).kind == ProjectFormat::Kind::conda_lock) {
+    warn(fmt::format("left out the versions in {0}; `stackpin init {0}` takes those", file));
+    return source;
+  }
+  if (file != source) {
+    say("found " + file);
+  }
+  return file;
+}
+
+void list_what_is_not_kept(const Project& project, const std::string& file,
+                           std::vector<Finding>& findings) {
+  for (const std::string& sentence : project.not_kept) {
+    findings.push_back({"not-kept", Severity::warning, "", "the stack does not keep " + sentence});
+  }
+  for (const std::string& sentence : project.unread) {
+    findings.push_back({"not-kept", Severity::warning, "", fmt::format("{}: {}", file, sentence),
+                        "check the stack file, and list it as NAME @ SOURCE if it is a source"});
+  }
+  const std::string path = split_project_argument(file).path;
+  if (!project.unselected.empty()) {
+    findings.push_back(
+        {"not-selected", Severity::note, "",
+         fmt::format("{} also has {}", path, join(project.unselected, ", ")),
+         fmt::format("to take one, name it in brackets: '{}[{}]'", path, project.unselected[0])});
+  }
+  if (!project.name.empty()) {
+    findings.push_back(
+        {"not-selected", Severity::note, "",
+         fmt::format("{} itself is not installed, only what it needs", project.name),
+         fmt::format("list it as {} @ ./FOLDER, or bring its files with [[copy]]", project.name)});
+  }
+}
+
+std::string from_project(const InitRequest& request, const Platform& platform,
+                         std::vector<Finding>& findings) {
+  const std::string file = file_to_adopt(request.source);
+  const fs::path folder = fs::path(request.output).parent_path();
+  Project project = read_project(file, request.python, platform, folder);
+  if (request.follows && project.conda) {
+    throw Error(Exit::bad_input, file + " has conda's builds, and a stack installs wheels",
+                "leave out --follow");
+  }
+  if (project.pins && !request.follows) {
+    say(fmt::format("keeping the versions that {} has for Python {} on {}", file,
+                    project.python.str(), platform.name));
+  }
+  project = without_pins(std::move(project));
+  list_what_is_not_kept(project, file, findings);
+  const auto whole = [](const fs::path& path) { return fs::absolute(path).lexically_normal(); };
+  return starter_stack_file(
+      name_after_folder(request.output), project,
+      request.follows ? whole(file).lexically_relative(whole(request.output).parent_path()).string()
+                      : "");
 }
 
 }  // namespace
 
-void init_stack(const InitRequest& request, InitResult& result) {
+void init_stack(const InitRequest& request, InitResult& result, std::vector<Finding>& findings) {
   const fs::path path = request.output;
   const fs::path lock_path = lock_path_of(path);
   if (fs::exists(path) && !request.force) {
@@ -82,7 +140,15 @@ void init_stack(const InitRequest& request, InitResult& result) {
     source = host && host->target() ? "jax-cuda12" : "jax-cpu";
   }
   const auto shipped = StackSource::shipped(source);
-  std::string text = shipped ? shipped->text : from_requirements(source, request.output);
+  if (shipped && (request.python || request.follows)) {
+    throw Error(
+        Exit::bad_input,
+        fmt::format("--python and --follow are for a project, and {} is a shipped stack", source),
+        "name the project's file or folder");
+  }
+  const Platform platform =
+      host && host->machine == linux_arm64.machine ? linux_arm64 : linux_amd64;
+  std::string text = shipped ? shipped->text : from_project(request, platform, findings);
   if (host) {
     text = aimed_at(text, *host);
     result.host = host;

@@ -24,9 +24,9 @@ LockOptions with_imports(LockOptions options, const Context& context) {
 }
 
 void lock_cells(const std::vector<StackSource>& cells, const LockOptions& options, Report& report,
-                const Context& context) {
+                const Context& context, Saving saving) {
   Locker locker(options);
-  bool has_any = false;
+  std::size_t locked = 0;
   for_each_cell(
       cells, report, context, [&](const StackSource& source, Report& part, const Context& of_cell) {
         const auto [file, changes] = locker.lock(source, of_cell);
@@ -34,9 +34,9 @@ void lock_cells(const std::vector<StackSource>& cells, const LockOptions& option
         const Lock& lock = file.first();
         part.result =
             LockResult{lock.versions(), lock.packages.size(), total_size(lock.packages), changes};
-        has_any = true;
+        ++locked;
       });
-  if (has_any) {
+  if (saving == Saving::all_or_none ? locked == cells.size() : locked > 0) {
     auto& result = result_of_whole<LockResult>(report);
     result.path = cells[0].lock_path;
     result.file_changed = locker.save();

@@ -1,8 +1,10 @@
 #include "workflow/lock_argument.hpp"
 
 #include <fmt/core.h>
+
 #include <algorithm>
 
+#include "formats/readers.hpp"
 #include "formats/stack_source.hpp"
 #include "util/characters.hpp"
 #include "util/error.hpp"
@@ -11,30 +13,6 @@
 
 namespace stackpin {
 namespace {
-
-/// None if the revision has no such file.
-std::optional<std::string> read_from_git(const std::string& revision, const fs::path& path) {
-  const auto git = [&](Strings arguments, Exit status, const char* hint) {
-    arguments.insert(arguments.begin(), {"git", "--literal-pathspecs"});
-    const ProcessResult result = run({.arguments = arguments});
-    if (!result.ok()) {
-      throw Error(status,
-                  fmt::format("git cannot read {} at '{}': {}", path.string(), revision,
-                              last_lines(result.err, 3)),
-                  hint);
-    }
-    return result.out;
-  };
-  // Its mode, its type, its hash and its name.
-  const Strings entry = split_words(
-      git({"ls-tree", "--end-of-options", revision, path}, Exit::bad_input,
-          "give a lock, a stack or REVISION:PATH; a shallow clone needs `git fetch` first"));
-  if (entry.empty()) {
-    return std::nullopt;
-  }
-  return decode_text(git({"cat-file", "-p", entry.at(2)}, Exit::undetermined,
-                         "fetch that revision with its files"));
-}
 
 LockArgument read_revision(const std::string& argument) {
   const std::size_t colon = argument.find(':');
@@ -91,6 +69,14 @@ bool is_file(const std::string& path) {
 LockArgument LockArgument::read(const std::string& argument, std::vector<Finding>& findings) {
   const std::string name = is_file(argument) ? argument : argument.substr(0, argument.rfind('#'));
   const bool is_in_git = !is_file(name) && contains(name, ":");
+  if (const std::string file = is_in_git ? name.substr(name.find(':') + 1) : name;
+      is_project_file(file)) {
+    refuse_if_unread(file);
+    throw Error(
+        Exit::bad_input,
+        fmt::format("{} is {}, and this takes the lock of a stack", file, format_of(file).title),
+        fmt::format("`stackpin init {}` writes a stack file of it", file));
+  }
   if (!is_in_git &&
       (is_file(name) ? has_extension(name, ".toml") : !has_extension(name, ".json"))) {
     return read_stack(argument, findings);
@@ -124,6 +110,29 @@ void LockArgument::require_present() const {
     throw Error(Exit::bad_input, fmt::format("{}: that revision has no {}", name, path.string()),
                 "check the path, which starts at the current folder");
   }
+}
+
+std::optional<std::string> read_from_git(const std::string& revision, const fs::path& path) {
+  const auto git = [&](Strings arguments, Exit status, const char* hint) {
+    arguments.insert(arguments.begin(), {"git", "--literal-pathspecs"});
+    const ProcessResult result = run({.arguments = arguments});
+    if (!result.ok()) {
+      throw Error(status,
+                  fmt::format("git cannot read {} at '{}': {}", path.string(), revision,
+                              last_lines(result.err, 3)),
+                  hint);
+    }
+    return result.out;
+  };
+  // Its mode, its type, its hash and its name.
+  const Strings entry = split_words(
+      git({"ls-tree", "--end-of-options", revision, path}, Exit::bad_input,
+          "give a lock, a stack or REVISION:PATH; a shallow clone needs `git fetch` first"));
+  if (entry.empty()) {
+    return std::nullopt;
+  }
+  return decode_text(git({"cat-file", "-p", entry.at(2)}, Exit::undetermined,
+                         "fetch that revision with its files"));
 }
 
 }  // namespace stackpin

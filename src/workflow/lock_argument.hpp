@@ -26,4 +26,7 @@ struct LockArgument {
   void require_present() const;
 };
 
+/// None if the revision has no such file.
+std::optional<std::string> read_from_git(const std::string& revision, const fs::path& path);
+
 }  // namespace stackpin

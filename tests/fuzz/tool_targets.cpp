@@ -6,6 +6,7 @@
 #include "base/micromamba.hpp"
 #include "base/mmdebstrap.hpp"
 #include "fetch/source_tree.hpp"
+#include "python/uv_workspace.hpp"
 #include "registry/registry_login.hpp"
 #include "sandbox.hpp"
 #include "smoke/session.hpp"
@@ -15,7 +16,6 @@
 #include "uv/index_settings.hpp"
 #include "uv/messages.hpp"
 #include "uv/uv.hpp"
-#include "uv/uv_workspace.hpp"
 
 namespace stackpin::fuzz {
 namespace {

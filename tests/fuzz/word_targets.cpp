@@ -8,6 +8,7 @@
 #include "model/libraries.hpp"
 #include "model/matrix.hpp"
 #include "model/stack.hpp"
+#include "model/wheel_choice.hpp"
 #include "python/python_version.hpp"
 #include "python/requirement.hpp"
 #include "python/wheel_name.hpp"
@@ -15,7 +16,6 @@
 #include "target.hpp"
 #include "util/base64.hpp"
 #include "util/characters.hpp"
-#include "uv/wheel_choice.hpp"
 
 namespace stackpin::fuzz {
 namespace {

@@ -1,5 +1,5 @@
+#include "model/wheel_choice.hpp"
 #include "testing.hpp"
-#include "uv/wheel_choice.hpp"
 
 using namespace stackpin;
 

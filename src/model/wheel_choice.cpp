@@ -1,4 +1,4 @@
-#include "uv/wheel_choice.hpp"
+#include "model/wheel_choice.hpp"
 
 #include <algorithm>
 #include <utility>

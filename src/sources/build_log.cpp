@@ -1,0 +1,30 @@
+#include "sources/build_log.hpp"
+
+#include <fmt/core.h>
+
+#include "util/console.hpp"
+#include "util/terminal.hpp"
+#include "util/text.hpp"
+
+namespace stackpin {
+
+BuildLog::BuildLog(fs::path path) : m_path(std::move(path)), m_file(File::open_to_append(m_path)) {
+  m_file.truncate();
+}
+
+void BuildLog::add(std::string_view piece) {
+  m_open_line += piece;
+  // Whole lines, so that no login is split.
+  const std::size_t length = m_open_line.rfind('\n') + 1;
+  const std::string lines = without_credentials(m_open_line.substr(0, length));
+  m_open_line.erase(0, length);
+  m_file.write(lines);
+  const auto now = std::chrono::steady_clock::now();
+  if (now - m_shown_at >= std::chrono::seconds(5) && !trim(lines).empty() && !is_in_ci()) {
+    m_shown_at = now;
+    say(fmt::format("  {} s: {:.100}", (now - m_start) / std::chrono::seconds(1),
+                    printable(last_lines(lines, 1))));
+  }
+}
+
+}  // namespace stackpin
