@@ -10,7 +10,7 @@
 
 - id: stackpin-audit
   name: stackpin audit
-  description: Each stack's wheels will run on its target.
+  description: Each stack's wheels will run on its target. With no stack, it takes other tools' locks.
   language: script
   entry: scripts/each-stack audit
   always_run: true

@@ -6,7 +6,9 @@ inputs:
     description: The path or address of stackpin's tarball, wheel or .deb. Left out, it is compiled.
     default: ""
   stack:
-    description: A stack file to check for drift and to audit. Left out, stackpin is only installed.
+    description: >-
+      A stack file to check for drift and to audit, or another tool's file to audit, such as uv.lock.
+      Left out, stackpin is only installed.
     default: ""
   compare-with:
     description: A commit or branch of origin whose lock the stack's is compared with.
@@ -15,7 +17,12 @@ inputs:
     description: true or false. Whether that comparison fails on a lost GPU or too new a driver.
     default: "true"
   gpus:
-    description: The only GPUs that the comparison judges, with commas between. Left out, all.
+    description: >-
+      With commas between, the only GPUs that the comparison judges, and those that another tool's
+      file is audited for.
+    default: ""
+  driver:
+    description: The driver to audit for, in place of a stack's own.
     default: ""
   strict:
     description: true or false. Whether the audit fails on warnings too.
@@ -77,21 +84,29 @@ runs:
         COMPARE_WITH: ${{ inputs.compare-with }}
         FAIL_ON_LOSS: ${{ inputs.fail-on-loss }}
         GPUS: ${{ inputs.gpus }}
+        DRIVER: ${{ inputs.driver }}
         STRICT: ${{ inputs.strict }}
       run: |
         if [[ ! $FAIL_ON_LOSS,$STRICT =~ ^(true|false),(true|false)$ ]]; then
           echo "::error::fail-on-loss and strict must each be true or false"
           exit 2
         fi
-        stackpin lock --check -- "$STACK"
+        IFS=, read -r -a gpus <<< "$GPUS"
+        target=(${DRIVER:+"--driver=$DRIVER"})
+        case /${STACK%[*} in
+          *.lock | *.yml | *.yaml | *.txt | */pyproject.toml | */pylock.toml | */pylock.*.toml)
+            target+=("${gpus[@]/#/--gpu=}")
+            [[ -n $GPUS ]] || echo "::warning::gpus is not set, so the audit judges no GPU"
+            ;;
+          *) stackpin lock --check -- "$STACK" ;;
+        esac
         status=0
-        stackpin audit --strict="$STRICT" -- "$STACK" || status=$?
+        stackpin audit --strict="$STRICT" "${target[@]}" -- "$STACK" || status=$?
         if [[ -n $COMPARE_WITH ]]; then
           # A depth would cut short a history that the job fetched in full.
           depth=()
           [[ $(git rev-parse --is-shallow-repository) == false ]] || depth=(--depth=1)
           git fetch --quiet --no-tags "${depth[@]}" -- origin "$COMPARE_WITH"
-          IFS=, read -r -a gpus <<< "$GPUS"
           stackpin diff --fail-on-loss="$FAIL_ON_LOSS" "${gpus[@]/#/--gpu=}" \
             -- "FETCH_HEAD:$STACK" "$STACK" || status=$?
         fi

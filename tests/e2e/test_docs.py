@@ -26,6 +26,10 @@ ONLINE_FROM = {
 
 # What a page shows and another test runs: that test's file, and the texts in it that do so.
 RUN_ELSEWHERE = {
+    ("README.md", "stackpin audit uv.lock --gpu H100 --driver 550"): (
+        "tests/e2e/test_projects.py",
+        ['"audit", "uv.lock", "--gpu", "H100", "--driver", "550"'],
+    ),
     ("README.md", "scripts/demo"): ("tests/e2e/test_docs.py", ["\ndef test_the_demo("]),
     ("README.md", "scripts/test"): (".ci/run", ["STACKPIN_TEST_ALL=1 scripts/test"]),
     # The stack there is jax-cuda12 unchanged, which is gigabytes.

@@ -15,6 +15,7 @@ from support.cli import STACKPIN, run
 from support.index import Index
 from support.projects import write_project
 from support.registry import Registry, write_logins
+from support.schemas import checked
 
 pytestmark = pytest.mark.usefixtures("docker")
 
@@ -272,11 +273,27 @@ def test_conda_packages_are_in_the_image_and_the_dockerfile(work, base_tag, new_
 @pytest.mark.usefixtures("micromamba")
 def test_a_wheel_is_built_again_when_a_conda_package_moves(work, tmp_path):
     write_project(work.folder / "pure", "pure", text=str(tmp_path) + str(time.time()))
-    log = {"BUILD_LOG": tmp_path / "builds"}
+    log = {"XDG_BUILD_LOG": tmp_path / "builds"}
     for spec, options, count in [("==1.3.1", [], 1), ("", [], 1), ("", ["-P", "libzlib"], 2)]:
         work.write_stack(["pure @ ./pure"], base="tar:base.tar", conda=["libzlib" + spec])
         work("lock", "stack.toml", *options, env=log)
-        assert log["BUILD_LOG"].read_text() == "pure\n" * count
+        assert log["XDG_BUILD_LOG"].read_text() == "pure\n" * count
+
+
+def test_run_starts_a_command_in_the_image_and_in_this_folder(work, base_tag):
+    name = f"stackpin-test-{os.getpid()}"
+    lock(work, ["alpha"], '[target]\ngpus = ["H100"]\n', base=base_tag, name=name)
+    script = "import alpha, os, sys; print(os.environ['A'], *sys.argv[1:], os.listdir('app'))"
+    command = ("-e", "A=b c", "--", "python", "-c", script, "--json", "$HOME")
+    try:
+        assert "--device cpu" in work("run", "stack.toml", *command, status=3).stderr
+        result = work("run", "stack.toml", "--device=cpu", *command)
+        assert result.stdout == "b c --json $HOME ['main.py']\n"
+        failing = ("--device=cpu", "--json", "--", "sh", "-c", "echo noise; exit 7")
+        report = checked("report", work("run", "stack.toml", *failing, status=1).stdout)
+        assert (report["exit_status"], report["has_gpus"]) == (7, False)
+    finally:
+        subprocess.run(["docker", "rmi", name], capture_output=True, check=False)
 
 
 EXTENSION = """

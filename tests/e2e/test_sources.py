@@ -24,7 +24,7 @@ def builds(stackpin, tmp_path):
     log = tmp_path / "builds"
     log.touch()
     stackpin.environment.update(
-        BUILD_LOG=log, STACKPIN_ENGINE="docker", DOCKER_HOST=f"unix://{tmp_path}/none"
+        XDG_BUILD_LOG=log, STACKPIN_ENGINE="docker", DOCKER_HOST=f"unix://{tmp_path}/none"
     )
     return lambda: log.read_text().split()
 
@@ -312,3 +312,21 @@ def test_the_sbom_is_valid_and_whole(stackpin):
     listed = [PackageURL.from_string(part["purl"]) for part in json.loads(text)["components"]]
     assert {p.name: p.version for p in listed if p.type == "pypi"} == stackpin.pins()
     assert {p.name: p.version for p in listed if p.type == "deb"} == stackpin.lock()["system"]
+
+
+def test_a_build_sees_its_declared_variables_and_not_the_shell(stackpin, builds, tmp_path):
+    write_project(stackpin.folder / "pure", "pure", text="$FLAVOUR $SECRET")
+    for count, flavour in [(1, "a b"), (1, "a b"), (2, "c")]:
+        stackpin.write_stack(["pure @ ./pure"], f"[source.pure]\nenv.FLAVOUR = '{flavour}'\n")
+        stackpin(*LOCK, env={"SECRET": "s", "FLAVOUR": "of the shell"})
+        assert stackpin.pins("source")["pure"]["env"]["FLAVOUR"] == flavour
+        assert builds() == ["pure"] * count
+    assert installed(stackpin, tmp_path, "pure.py") == "c $SECRET"
+
+
+def test_a_failed_build_keeps_its_log(stackpin):
+    write_project(stackpin.folder / "pure", "pure", text="broken")
+    stackpin.write_stack(["pure @ ./pure"])
+    process = stackpin.start(*LOCK)
+    log = process.communicate()[1].partition("the whole log is ")[2].strip()
+    assert "the compiler said no" in (stackpin.folder / log).read_text()

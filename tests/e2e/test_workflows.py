@@ -17,6 +17,7 @@ from support.annotations import commands_in
 from support.cli import ROOT, STACKPIN, Stackpin, run
 from support.gpu_code import cuda_library
 from support.locks import make_lock, moves
+from support.owners import Owners
 from support.projects import commit
 from support.runner import PLACEHOLDER, Runner
 
@@ -90,6 +91,13 @@ def test_actionlint_passes_on_the_workflows_and_the_action(actionlint, tmp_path)
     run(actionlint, cwd=tmp_path)
 
 
+def lock_with_uv(stackpin, index):
+    index.add("kernels", "1.0", {"kernels/ops.so": cuda_library("sm_80")})
+    owners = Owners(stackpin, index)
+    owners.write('[project]\nname = "app"\nversion = "1"\ndependencies = ["kernels"]\n')
+    owners.uv("lock")
+
+
 def test_the_check_on_a_pull_request(stackpin, index, tmp_path):
     def check(base):
         commit(stackpin.folder)
@@ -117,6 +125,17 @@ def test_the_check_on_a_pull_request(stackpin, index, tmp_path):
     errors, summary = check(locked)
     assert errors == [("gpu-lost", "stack.toml")]
     assert "| kernels | wheel | 1.0 | 2.0 |" in summary
+
+
+def test_the_action_takes_another_tools_lock(stackpin, index, tmp_path):
+    def passes(**inputs):
+        steps = [{"uses": "actions/checkout@v5"}, {"uses": PLACEHOLDER, "with": inputs}]
+        return not runner_for(stackpin, tmp_path).run_job(steps, {}, {})["failed"]
+
+    lock_with_uv(stackpin, index)
+    commit(stackpin.folder)
+    assert passes(stack="uv.lock", gpus="A100")
+    assert not passes(stack="uv.lock", gpus="A100,H100")
 
 
 def test_the_action_takes_a_package_and_then_compiles_nothing(stackpin, index, tmp_path):
@@ -265,3 +284,14 @@ def test_the_pre_commit_hooks(stackpin, index, tmp_path):
     status, output = pre_commit()
     assert status == 1
     assert "error[lock-drift]" in output
+
+
+def test_the_audit_hook_takes_other_locks_where_there_is_no_stack(stackpin, index):
+    lock_with_uv(stackpin, index)
+    commit(stackpin.folder)
+    environment = stackpin.environment | {"STACKPIN_CACHE_DIR": stackpin.cache}
+    environment["PATH"] = f"{STACKPIN.parent}:{environment['PATH']}"
+    for gpu, status in [("A100", 0), ("H100", 1)]:
+        command = [ROOT / "scripts/each-stack", "audit", "--gpu", gpu]
+        result = subprocess.run(command, cwd=stackpin.folder, env=environment, check=False)
+        assert result.returncode == status

@@ -1,9 +1,12 @@
-// Requirements, stack files and locks.
+// Requirements, other tools' projects, stack files and locks.
+
+#include <sstream>
 
 #include "audit/audit.hpp"
 #include "formats/lock_format.hpp"
 #include "formats/matrix_lock.hpp"
-#include "formats/requirements_file.hpp"
+#include "formats/package_list.hpp"
+#include "formats/readers.hpp"
 #include "formats/stack_file.hpp"
 #include "formats/starter.hpp"
 #include "python/requirement.hpp"
@@ -11,6 +14,9 @@
 #include "target.hpp"
 #include "util/characters.hpp"
 #include "util/sha256.hpp"
+#include "python/marker.hpp"
+#include "util/process.hpp"
+#include "util/toml_reader.hpp"
 
 namespace stackpin::fuzz {
 namespace {
@@ -36,14 +42,19 @@ void requirement(const std::string& text) {
   must_accept([&] { require(Requirement::parse(normal).str() == normal); });
 }
 
+void marker(const std::string& text) {
+  const MarkerValues values = {{3, 12}, "x86_64", {"gpu"}, {"dev"}};
+  const auto left = reduce_marker(parse_marker(text), values);
+  must_accept([&] { require(!left || reduce_marker(*left, values) == left); });
+}
+
 /// `init` makes a stack file of what was read, which must ask for the same.
-void check_starter(const RequirementsFile& file) {
-  // It may refuse requires-python, which is read no sooner.
-  static_cast<void>(file.python());
+void check_starter(const std::string& argument) {
+  const Project project = without_pins(read_project(argument, {}, linux_amd64, sandbox()));
   must_accept([&] {
-    const Strings packages = read_stack(starter_stack_file("demo", file)).at(0).stack.packages;
+    const Strings packages = read_stack(starter_stack_file("demo", project)).at(0).stack.packages;
     require(std::set(packages.begin(), packages.end()) ==
-            std::set(file.requirements.begin(), file.requirements.end()));
+            std::set(project.requirements.begin(), project.requirements.end()));
   });
 }
 
@@ -51,12 +62,38 @@ void requirements_file(const std::string& input) {
   const Strings parts = parts_of(input, 2);
   put("more.txt", parts[1]);
   put("pyproject.toml", "[project]\nname = 'demo'\n");
-  check_starter(read_requirements_file(put("requirements.txt", parts[0]), sandbox()));
+  check_starter(put("requirements.txt", parts[0]));
 }
 
 void pyproject(const std::string& text) {
-  const fs::path path = put("pyproject.toml", text);
-  check_starter(read_requirements_file(path.string() + "[gpu,dev]", sandbox()));
+  check_starter(put("pyproject.toml", text).string() + "[gpu,dev]");
+}
+
+/// The input is the file, the pyproject.toml beside it, and what uv answers.
+Parser project_file(const char* name, const char* brackets) {
+  return [=](const std::string& input) {
+    const Strings parts = parts_of(input, 3);
+    put("pyproject.toml", parts[1]);
+    put_program("uv");
+    answer_programs_with([&](const Command& /*command*/) { return ProcessResult{.out = parts[2]}; });
+    check_starter(put(name, parts[0]).string() + brackets);
+  };
+}
+
+/// An edit leaves TOML in which all but `packages` is as it was.
+void package_list(const std::string& input) {
+  const std::string text = decode_text(input);
+  const std::string added = with_package(text, "stack.toml", Requirement::parse("zz-new>=1"));
+  const auto rest_of = [](const std::string& edited) {
+    toml::table table = TomlReader(edited, "stack.toml").root();
+    table.erase("packages");
+    table.erase("source");
+    return (std::ostringstream() << table).str();
+  };
+  must_accept([&] {
+    require(rest_of(added) == rest_of(text));
+    require(rest_of(without_package(added, "stack.toml", "zz-new")) == rest_of(text));
+  });
 }
 
 /// The least that a lock of this stack holds.
@@ -114,11 +151,19 @@ void lock_file(const std::string& text) {
 }  // namespace
 
 Parsers requirement_parsers() {
-  return {{"requirement", requirement}, {"file", requirements_file}, {"pyproject", pyproject}};
+  return {{"requirement", requirement}, {"marker", marker}, {"file", requirements_file}, {"pyproject", pyproject}};
+}
+
+Parsers project_parsers() {
+  return {{"uv", project_file("uv.lock", "[gpu]")},
+          {"pylock", project_file("pylock.toml", "[gpu]")},
+          {"poetry", project_file("poetry.lock", "[gpu]")},
+          {"pixi", project_file("pixi.lock", "")},
+          {"conda", project_file("environment.yml", "")}};
 }
 
 Parsers stack_parsers() {
-  return {{"stack", stack_file}};
+  return {{"stack", stack_file}, {"package-list", package_list}};
 }
 
 Parsers lock_parsers() {

@@ -15,7 +15,7 @@ const std::map<std::string, Parsers>& targets() {
       {"archive", archive_parsers()},   {"cluster", cluster_parsers()},
       {"commands", command_parsers()},  {"elf", elf_parsers()},
       {"gpu-code", gpu_code_parsers()}, {"image", image_parsers()},
-      {"lock", lock_parsers()},         {"probe", probe_parsers()},
+      {"lock", lock_parsers()},         {"probe", probe_parsers()}, {"projects", project_parsers()},
       {"registry", registry_parsers()}, {"requirements", requirement_parsers()},
       {"servers", server_parsers()},    {"settings", settings_parsers()},
       {"stack", stack_parsers()},       {"tools", tool_parsers()},

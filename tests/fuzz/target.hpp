@@ -42,6 +42,7 @@ Parsers gpu_code_parsers();
 Parsers image_parsers();
 Parsers lock_parsers();
 Parsers probe_parsers();
+Parsers project_parsers();
 Parsers registry_parsers();
 Parsers requirement_parsers();
 Parsers server_parsers();

@@ -1,6 +1,6 @@
 // What people type and paste gives the clean form's result, or an error that names the cause.
 
-#include "formats/requirements_file.hpp"
+#include "formats/readers.hpp"
 #include "formats/stack_source.hpp"
 #include "hardware/drivers.hpp"
 #include "hardware/gpu_list.hpp"
@@ -53,7 +53,7 @@ std::string content_of(const std::string& text) {
   const TemporaryFolder folder;
   File::open_to_append(folder.path() / "main.txt").write(text);
   File::open_to_append(folder.path() / "common file.txt").write("numpy\n");
-  const RequirementsFile file = read_requirements_file(folder.path() / "main.txt", folder.path());
+  const Project file = read_project(folder.path() / "main.txt", {}, linux_amd64, folder.path());
   return std::string(trim(join(file.requirements, " ") + " " + join(file.indexes, " ")));
 }
 
@@ -316,7 +316,7 @@ TEST_CASE("a project's own range of Pythons is kept to") {
     const TemporaryFolder folder;
     File::open_to_append(folder.path() / "pyproject.toml")
         .write("[project]\ndependencies = ['a']\nrequires-python = '" + range + "'");
-    return read_requirements_file(folder.path() / "pyproject.toml", "").python().str();
+    return read_project(folder.path() / "pyproject.toml", {}, linux_amd64, "").python.str();
   };
   check_results({{"3.13", {">=3.9", ">=3.13.2"}},
                  {"3.11", {">=3.10, <3.12", "==3.11.*", "~=3.11.4"}},

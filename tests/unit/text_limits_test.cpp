@@ -2,7 +2,7 @@
 
 #include "formats/host_report.hpp"
 #include "formats/matrix_lock.hpp"
-#include "formats/requirements_file.hpp"
+#include "formats/readers.hpp"
 #include "formats/stack_source.hpp"
 #include "python/requirement.hpp"
 #include "testing.hpp"
@@ -66,8 +66,8 @@ TEST_CASE("a chain of requirements files has a limit") {
   for (std::size_t i = 1; i <= limit::nesting + 1; ++i) {
     put(folder, fmt::format("{}.txt", i), fmt::format("-r {0}.txt\n-r {0}.txt\n", i - 1));
   }
-  CHECK(read_requirements_file(folder.path() / "64.txt", "").requirements == Strings{"a"});
-  CHECK_ERROR(read_requirements_file(folder.path() / "65.txt", ""), too_deep);
+  CHECK(read_project(folder.path() / "64.txt", {}, linux_amd64, "").requirements == Strings{"a"});
+  CHECK_ERROR(read_project(folder.path() / "65.txt", {}, linux_amd64, ""), too_deep);
 }
 
 TEST_CASE("a project's groups cannot multiply without end") {
@@ -78,7 +78,7 @@ TEST_CASE("a project's groups cannot multiply without end") {
       text += fmt::format("g{} = [{}]\n", i, replace_all(entries, "@", fmt::format("g{}", i - 1)));
     }
     put(folder, "pyproject.toml", text);
-    return read_requirements_file(folder.path() / fmt::format("pyproject.toml[g{}]", depth), "");
+    return read_project(folder.path() / fmt::format("pyproject.toml[g{}]", depth), {}, linux_amd64, "");
   };
   CHECK(read("{include-group = '@'}, 'p[@]'", 50).requirements == Strings{"a"});
   CHECK_ERROR(read("'p[@]'", 70), too_deep);
@@ -93,7 +93,7 @@ TEST_CASE("a matrix's lock cannot repeat a shared part in one cell") {
 }
 
 TEST_CASE("an endless file is refused") {
-  CHECK_ERROR(read_requirements_file("/dev/zero", ""), "over 16 MiB");
+  CHECK_ERROR(read_project("/dev/zero", {}, linux_amd64, ""), "over 16 MiB");
   CHECK_ERROR(StackSource::open("/dev/zero"), "over 16 MiB");
 }
 

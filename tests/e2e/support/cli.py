@@ -69,7 +69,7 @@ class Stackpin:
         return checked("lock", self.lock_path.read_text())
 
     def pins(self, field="version"):
-        return {package["name"]: package[field] for package in self.lock()["packages"]}
+        return {p["name"]: p[field] for p in self.lock()["packages"] if field in p}
 
     def cached(self, kind):
         return sorted((self.cache / "v1" / kind).iterdir())

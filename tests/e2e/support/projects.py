@@ -14,11 +14,12 @@ from wheels import make_wheel
 def build_wheel(folder, config_settings=None, metadata_directory=None):
     name, version, *requirements = pathlib.Path("ABOUT").read_text().splitlines()
     text = pathlib.Path("module.py").read_text()
-    if "BUILD_LOG" in os.environ:
-        print(name, file=open(os.environ["BUILD_LOG"], "a"))
+    # Of the shell's variables, a build sees only those that uv needs.
+    if "XDG_BUILD_LOG" in os.environ:
+        print(name, file=open(os.environ["XDG_BUILD_LOG"], "a"))
     if "broken" in text:
         sys.exit("the compiler said no")
-    text = text.replace("NOW", str(time.time()))
+    text = os.path.expandvars(text.replace("NOW", str(time.time())))
     metadata = [f"Requires-Dist: {requirement}" for requirement in requirements]
     file, content = make_wheel(name, version, {f"{name}.py": text}, metadata)
     pathlib.Path(folder, file).write_bytes(content)

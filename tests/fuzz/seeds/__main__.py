@@ -8,6 +8,7 @@ from archives import archives, binaries, images, wheels
 from common import encode
 from hosts import KERNEL_FILES, cluster
 from programs import SETTINGS, registry, servers, tools
+from projects import POETRY_PROJECT, PROJECTS, UV_PROJECT
 from typed import (
     APPLICATIONS,
     COMMANDS,
@@ -31,9 +32,11 @@ def all_seeds():
         "requirements": {
             "requirement": REQUIREMENTS,
             "file": [(REQUIREMENTS_FILE, "scipy<2\n"), listing],
-            "pyproject": [PYPROJECT],
+            "marker": ["python_full_version >= '3.12.3' and ('dev' in dependency_groups or os_name != 'nt')"],
+            "pyproject": [PYPROJECT, UV_PROJECT, POETRY_PROJECT],
         },
-        "stack": {"stack": [(STACK, "scipy<2\n"), MATRIX, *APPLICATIONS]},
+        "stack": {"stack": [(STACK, "scipy<2\n"), MATRIX, *APPLICATIONS], "package-list": [STACK, *APPLICATIONS]},
+        "projects": PROJECTS,
         "lock": {"lock": locks()},
         "words": WORDS,
         "commands": COMMANDS,

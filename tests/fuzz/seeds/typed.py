@@ -58,6 +58,11 @@ libraries = { cuda = "12.9", cudnn = ">=9.10" }
 copy = [{ from = "src", to = "/app/", owner = "1000:100" }]
 waive = [{ code = "no-kernel", package = "vllm", reason = "unused" }]
 test = [{ name = "train", command = ["python", "-V"] }]
+override_dependencies = ["urllib3<2"]
+[source.demo]
+env = { FORCE_CUDA = 1 }
+conda = ["cmake>=3"]
+system = ["libaio-dev"]
 [image]
 env = { PATH = "/app/bin" }
 labels = { org.example.team = "ml" }
