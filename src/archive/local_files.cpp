@@ -151,7 +151,10 @@ std::vector<LocalFile> list_user_files(const fs::path& root, const std::string& 
 std::vector<LocalFile> list_project_files(const fs::path& folder,
                                           const std::vector<fs::path>& left_out) {
   return list_chosen(folder, left_out, [](const fs::path& path, const std::string&) {
-    return is_output_of_stackpin(path) ? Choice::generated : Choice::keep;
+    std::error_code unreadable;
+    return is_output_of_stackpin(path) || fs::exists(path / "pyvenv.cfg", unreadable)
+               ? Choice::generated
+               : Choice::keep;
   });
 }
 

@@ -47,6 +47,23 @@ std::string requirement_of(const LockedPackage& package, const Source& source, c
   return is_path ? place : package.name + " @ " + place;
 }
 
+bool is_on_index(const LockedPackage& package) {
+  return !package.source || package.source->kind == Source::Kind::sdist;
+}
+
+/// By package, with no login, and no query, which is a token or a signature that expires.
+std::map<std::string, Download> public_addresses(const Lock& lock,
+                                                 const std::vector<LockedPackage>& packages) {
+  std::map<std::string, Download> files;
+  for (Download& file : packages.empty()
+                            ? std::vector<Download>()
+                            : find_addresses(lock, packages, index_settings_for(lock.stack))) {
+    file.url = without_credentials(file.url.substr(0, file.url.find('?')));
+    files.emplace(packages.at(files.size()).name, file);
+  }
+  return files;
+}
+
 std::string pylock_source(const Lock& lock, const Source& source, const fs::path& folder) {
   const std::string inner = source.option("subdirectory");
   const std::string rest = (inner.empty() ? "" : ", subdirectory = " + quoted(inner)) + " }\n";
@@ -87,12 +104,23 @@ std::string export_requirements(const Lock& lock, const fs::path& folder,
   }
   std::string text = fmt::format("# From the lock of {}, for Python {} on {}.\n", lock.stack.name,
                                  lock.stack.python.str(), lock.stack.platform.name);
-  for (const std::string& index : lock.stack.all_indexes()) {
+  for (const std::string& index : lock.stack.indexes) {
     text += pip_option_for(index) + "\n";
   }
+  // An installer would search one package's index for all, so such a file goes by its address.
+  std::vector<LockedPackage> tied;
+  std::ranges::copy_if(lock.packages, std::back_inserter(tied), [&](const LockedPackage& package) {
+    const auto settings = lock.stack.sources.find(package.name);
+    return is_on_index(package) && settings != lock.stack.sources.end() &&
+           !settings->second.index.empty();
+  });
+  const std::map<std::string, Download> files = public_addresses(lock, tied);
   for (const LockedPackage& package : lock.packages) {
     const Source source = package.source.value_or(Source{.pin = package.sha256});
-    if (source.kind == Source::Kind::sdist) {
+    if (files.contains(package.name)) {
+      text +=
+          requirement_of(package, {Source::Kind::url, files.at(package.name).url}, lock, folder);
+    } else if (source.kind == Source::Kind::sdist) {
       text += fmt::format("{}==={}", package.name, package.version);
     } else {
       text += requirement_of(package, source, lock, folder);
@@ -103,14 +131,9 @@ std::string export_requirements(const Lock& lock, const fs::path& folder,
 }
 
 std::string export_pylock(const Lock& lock, const fs::path& folder) {
-  const auto is_on_index = [](const LockedPackage& package) {
-    return !package.source || package.source->kind == Source::Kind::sdist;
-  };
   std::vector<LockedPackage> on_index;
   std::ranges::copy_if(lock.packages, std::back_inserter(on_index), is_on_index);
-  const std::vector<Download> files =
-      on_index.empty() ? std::vector<Download>()
-                       : find_addresses(lock, on_index, index_settings_for(lock.stack));
+  const std::map<std::string, Download> files = public_addresses(lock, on_index);
 
   std::string text = fmt::format(R"(lock-version = "1.0"
 created-by = "stackpin"
@@ -119,7 +142,6 @@ environments = ["sys_platform == 'linux' and platform_machine == '{}'"]
 {})",
                                  lock.stack.python.str(), lock.stack.platform.machine,
                                  lock.packages.empty() ? "packages = []\n" : "");
-  auto file = files.begin();
   for (const LockedPackage& package : lock.packages) {
     text += fmt::format("\n[[packages]]\nname = {}\n", quoted(package.name));
     const Source source = package.source.value_or(Source());
@@ -131,14 +153,13 @@ environments = ["sys_platform == 'linux' and platform_machine == '{}'"]
       text += pylock_source(lock, source, folder);
       continue;
     }
-    // A query is a signature that expires, or a token.
-    const std::string entry = fmt::format(
-        "{{ name = {}, url = {}, {}hashes = {{ sha256 = {} }} }}", quoted(file->file),
-        quoted(without_credentials(file->url.substr(0, file->url.find('?')))),
-        file->size ? fmt::format("size = {}, ", *file->size) : "", quoted(file->sha256));
+    const Download& file = files.at(package.name);
+    const std::string entry =
+        fmt::format("{{ name = {}, url = {}, {}hashes = {{ sha256 = {} }} }}", quoted(file.file),
+                    quoted(file.url), file.size ? fmt::format("size = {}, ", *file.size) : "",
+                    quoted(file.sha256));
     text +=
         package.source ? fmt::format("sdist = {}\n", entry) : fmt::format("wheels = [{}]\n", entry);
-    ++file;
   }
   return text;
 }

@@ -67,12 +67,17 @@ CondaSpec CondaSpec::parse(std::string_view text) {
 
 std::string CondaSpec::specifiers() const {
   std::string text = rest;
+  if (text.starts_with("[version=") && text.ends_with(']') && !contains(text, "build")) {
+    text = join(split_words(text.substr(text.find('=') + 1), "'\"]"), "");
+  }
   for (const char* op : {"=", "<", ">", ","}) {
     text = replace_all(replace_all(text, std::string(op) + " ", op), " ,", ",");
   }
   const std::string op = text.substr(0, text.find_first_not_of("=<>!~"));
   if (!op.empty() && op != "=" && op != "==") {
-    return text.substr(0, text.find(' '));
+    text = text.substr(0, text.find(' '));
+    // conda lets a bound end in .*, which means nothing there.
+    return contains(text, "!=") || contains(text, "==") ? text : replace_all(text, ".*", "");
   }
   const Strings fields = split_words(text, " =");
   if (fields.empty() || fields[0] == "*") {

@@ -133,12 +133,21 @@ Project select_best(const ForeignLock& lock, const ProjectRequest& request) {
 
 /// The general index that serves the most packages is the usual one, so a mirror can take its
 /// place.
-void tie_pins_to_indexes(std::vector<PinnedPackage>& pins, Project& project) {
+void tie_pins_to_indexes(std::vector<PinnedPackage>& pins, const TiedPackages& recorded,
+                         Project& project) {
+  std::set<std::string> tied;
+  for (const auto& [name, index] : std::exchange(project.package_indexes, {})) {
+    tied.insert(name);
+  }
   std::map<std::string, std::size_t> uses;
   for (PinnedPackage& pin : pins) {
+    if (recorded.contains({pin.name, pin.index})) {
+      tied.insert(pin.name);
+    }
     pin.index =
         pin.index.empty() ? "" : keepable_index(pin.index, "of " + pin.name, project).value_or("");
-    if (!pin.source && (pin.index.empty() || is_general_index(pin.index))) {
+    if (!pin.source && !tied.contains(pin.name) &&
+        (pin.index.empty() || is_general_index(pin.index))) {
       ++uses[pin.index];
     }
   }
@@ -151,9 +160,8 @@ void tie_pins_to_indexes(std::vector<PinnedPackage>& pins, Project& project) {
       0;
   project.indexes = is_declared ? Strings{usual} : Strings();
   project.uv_indexes.clear();
-  const auto declared = std::exchange(project.package_indexes, {});
   for (PinnedPackage& pin : pins) {
-    if (pin.index == usual && !declared.contains(pin.name)) {
+    if (pin.index == usual && !tied.contains(pin.name)) {
       pin.index.clear();
     } else if (!pin.index.empty()) {
       project.package_indexes[pin.name] = pin.index;
@@ -163,19 +171,20 @@ void tie_pins_to_indexes(std::vector<PinnedPackage>& pins, Project& project) {
 
 /// Its owner would lock again before it installed anything.
 void note_if_stale(const std::vector<PinnedPackage>& pins, Project& project) {
-  std::set<std::string> overridden;
-  for (const std::string& text : project.overrides) {
-    overridden.insert(Requirement::parse(text).name);
-  }
-  for (const std::string& text : project.requirements) {
-    const Requirement wanted = Requirement::parse(text);
-    const auto of_name = std::ranges::equal_range(pins, wanted.name, {}, &PinnedPackage::name);
-    if (!overridden.contains(wanted.name) &&
-        std::ranges::none_of(of_name, [&](const PinnedPackage& pin) {
-          return pin.source || satisfies_exactly(pin.version, wanted.specifiers);
-        })) {
-      project.unread.push_back(fmt::format("pyproject.toml asks for {}, and the lock has {}", text,
-                                           of_name.empty() ? "none" : of_name.front().version));
+  const std::set<std::string> overridden = names_in_requirements(project.overrides);
+  for (const Strings* list : {&project.requirements, &project.constraints}) {
+    for (const std::string& text : *list) {
+      const Requirement wanted = Requirement::parse(text);
+      const auto of_name = std::ranges::equal_range(pins, wanted.name, {}, &PinnedPackage::name);
+      const bool is_moot = list == &project.constraints ? of_name.empty() || !wanted.marker.empty()
+                                                        : overridden.contains(wanted.name);
+      if (!is_moot && std::ranges::none_of(of_name, [&](const PinnedPackage& pin) {
+            return pin.source || satisfies_exactly(pin.version, wanted.specifiers);
+          })) {
+        project.unread.push_back(fmt::format("pyproject.toml asks for {}, and the lock has {}",
+                                             text,
+                                             of_name.empty() ? "none" : of_name.front().version));
+      }
     }
   }
 }
@@ -194,7 +203,7 @@ Project select_from_lock(const ForeignLock& lock, const ProjectRequest& request)
   // The pins have settled what those settings would choose.
   project.not_kept = project.build_settings;
   add_sorted(project.overrides, lock.overrides);
-  tie_pins_to_indexes(pins, project);
+  tie_pins_to_indexes(pins, lock.tied, project);
   note_if_stale(pins, project);
   project.pins = std::move(pins);
   return project;
@@ -220,7 +229,7 @@ void select_sets(const ProjectRequest& request, const Strings& extras, const Str
                     {lock.extras.begin(), lock.extras.end()},
                     {},
                     request.platform};
-  std::ranges::copy(lock.groups, std::back_inserter(lock.made_from.wanted));
+  std::ranges::transform(lock.groups, std::back_inserter(lock.made_from.wanted), as_group);
 }
 
 std::string file_name_of(const std::string& address) {

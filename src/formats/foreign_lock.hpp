@@ -8,6 +8,9 @@
 
 namespace stackpin {
 
+/// Packages, each with an index that the project gave it.
+using TiedPackages = std::set<std::pair<std::string, std::string>>;
+
 /// A lock of another tool, before a Python has been chosen.
 struct ForeignLock {
   /// Specifiers, in which || parts alternatives.
@@ -20,6 +23,8 @@ struct ForeignLock {
   Strings unselected;
   /// Empty unless the lock records them.
   Strings overrides;
+  /// Empty unless the lock records them.
+  TiedPackages tied;
   /// The pyproject.toml that it was made from, with what of that is selected. Its path is empty
   /// where that is not known.
   ProjectRequest made_from;

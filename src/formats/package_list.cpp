@@ -17,26 +17,30 @@ class PackageList : TomlReader {
       : TomlReader(text, file_name), m_text(std::move(text)), m_file_name(file_name) {}
 
   std::string add(Requirement requirement) {
-    for (const TomlView item : items()) {
-      if (name_of_item(item) != requirement.name) {
-        continue;
+    std::vector<TomlView> same = items();
+    std::erase_if(same, [&](TomlView item) {
+      if (name_of_item(item) == requirement.name && contains(text_in(item), "{matrix.")) {
+        fail(*item.node(), fmt::format("the matrix fills in the entry of {}", requirement.name),
+             "edit that line, and run `stackpin lock`");
       }
-      const Requirement old = value(*item.node(), Requirement::parse);
-      if (old.marker != requirement.marker && !requirement.marker.empty()) {
-        continue;
-      }
-      if (requirement.specifiers.empty() && !requirement.source) {
-        requirement.specifiers = old.specifiers;
-        requirement.source = old.source;
-      }
-      requirement.extras = requirement.extras.empty() ? old.extras : requirement.extras;
-      requirement.marker = old.marker;
-      const auto [start, end] = span_of(*item.node());
-      return requirement.str() == old.str()
-                 ? m_text
-                 : m_text.replace(start, end - start, quoted_item(requirement));
+      return name_of_item(item) != requirement.name ||
+             value(*item.node(), Requirement::parse).marker != requirement.marker;
+    });
+    if (same.empty()) {
+      return append(quoted_item(requirement));
     }
-    return append(quoted_item(requirement));
+    const Requirement old = value(*same.back().node(), Requirement::parse);
+    requirement.extras = requirement.extras.empty() ? old.extras : requirement.extras;
+    if (requirement.specifiers.empty() && !requirement.source) {
+      requirement.specifiers = old.specifiers;
+      requirement.source = old.source;
+    } else if (same.size() > 1) {
+      return PackageList(erase_item(*same.back().node()), m_file_name).add(requirement);
+    }
+    const auto [start, end] = span_of(*same.back().node());
+    return requirement.str() == old.str()
+               ? m_text
+               : m_text.replace(start, end - start, quoted_item(requirement));
   }
 
   /// None if there is nothing to remove.
@@ -49,22 +53,24 @@ class PackageList : TomlReader {
     return std::nullopt;
   }
 
-  /// A comment above or below the section stays.
-  std::string remove_section(const std::string& name) {
+  /// Removes the lines that hold its settings, so comments on other lines stay.
+  [[nodiscard]] std::string remove_section(const std::string& name) const {
     for (const auto& [key, table] : entries_in(root()["source"])) {
-      if (normalize_name(key) != name || !table.is_table() || table.as_table()->is_inline() ||
-          m_text[span_of(*table.node()).first] != '[') {
+      if (normalize_name(key) != name) {
         continue;
       }
-      std::size_t end = span_of(*table.node()).second;
-      for (const auto& [setting, node] : entries_in(table)) {
-        if (node.is_table() && !node.as_table()->is_inline()) {
-          return m_text;
-        }
-        end = std::max(end, span_of(*node.node()).second);
+      if (root()["source"].as_table()->is_inline()) {
+        fail(*table.node(), fmt::format("the settings of {} are within braces", name),
+             "remove them by hand first");
       }
-      const std::size_t start = span_of(*table.node()).first;
-      return m_text.erase(start, std::min(m_text.find('\n', end), m_text.size() - 1) + 1 - start);
+      std::set<std::size_t> own;
+      add_lines_of(*table.node(), own);
+      std::string text;
+      std::size_t number = 0;
+      for (const std::string& line : split_lines(m_text)) {
+        text += own.contains(++number) ? "" : line + "\n";
+      }
+      return text;
     }
     return m_text;
   }
@@ -84,6 +90,21 @@ class PackageList : TomlReader {
   static std::string name_of_item(TomlView item) {
     const std::string text(trim(item.value_or("")));
     return normalize_name(text.substr(0, text.find_first_of(" [(<>=!~;@")));
+  }
+
+  static void add_lines_of(const toml::node& node, std::set<std::size_t>& lines) {
+    const toml::table* table = node.as_table();
+    const bool is_section = table != nullptr && !table->is_inline();
+    const toml::source_region& region = node.source();
+    for (std::size_t line = region.begin.line;
+         line <= (is_section ? region.begin : region.end).line; ++line) {
+      lines.insert(line);
+    }
+    if (is_section) {
+      for (const auto& [key, child] : *table) {
+        add_lines_of(child, lines);
+      }
+    }
   }
 
   static std::string quoted_item(const Requirement& requirement) {

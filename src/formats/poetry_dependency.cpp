@@ -43,9 +43,11 @@ std::string marker_of_python(const std::string& ranges) {
     for (const std::string& specifier : split_words(range, ",")) {
       const std::size_t start = std::min(specifier.find_first_not_of("=<>!~"), specifier.size());
       const std::string version = specifier.substr(start);
-      tests.push_back(fmt::format(
-          "{} {} '{}'", release_of(version).size() > 2 ? "python_full_version" : "python_version",
-          specifier.substr(0, start), version));
+      const std::string op = specifier.substr(0, start);
+      // To Poetry, 3.11.1 is after 3.11.
+      const bool is_full = release_of(version).size() > 2 || op == ">" || op == "<=";
+      tests.push_back(fmt::format("{} {} '{}'", is_full ? "python_full_version" : "python_version",
+                                  op, version));
     }
     alternatives.push_back(join(tests, " and "));
   }
@@ -83,12 +85,15 @@ PoetryDependency read_poetry_dependency(const TomlReader& file, const std::strin
   requirement.marker =
       both_markers(file.text_in(entry["markers"]),
                    marker_of_python(from_poetry_range(file.text_in(entry["python"]))));
-  if (entry["platform"]) {
-    requirement.marker = both_markers(
-        requirement.marker, fmt::format("sys_platform == '{}'", file.text_in(entry["platform"])));
+  Strings platforms = split_words(file.text_in(entry["platform"]), " |");
+  std::erase(platforms, "*");
+  for (std::string& platform : platforms) {
+    platform = platform.starts_with("!=") ? fmt::format("sys_platform != '{}'", platform.substr(2))
+                                          : fmt::format("sys_platform == '{}'", platform);
   }
+  requirement.marker = both_markers(requirement.marker, join(platforms, " or "));
   return {requirement, entry["optional"] && file.flag(*entry["optional"].node()),
-          file.text_in(entry["source"])};
+          file.text_in(entry["source"]), entry["allow-prereleases"].value_or(false)};
 }
 
 }  // namespace

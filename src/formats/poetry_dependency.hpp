@@ -17,6 +17,7 @@ struct PoetryDependency {
   bool is_optional = false;
   /// The name of its [[tool.poetry.source]].
   std::string index;
+  bool allows_prereleases = false;
 };
 
 /// Reads a table of them. One name may have several, each with its marker.

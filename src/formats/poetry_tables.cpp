@@ -17,12 +17,12 @@ class PoetryTables {
         m_values(values),
         m_project(project) {}
 
-  void add(const std::set<std::string>& selected) {
+  void add() {
     read_indexes();
     std::set<std::string> opted;
     for (const auto& [extra, names] : m_file.entries_in(m_poetry["extras"])) {
       for (const TomlView name :
-           m_file.items_in(selected.contains(normalize_name(extra)) ? names : TomlView())) {
+           m_file.items_in(m_values.extras.contains(normalize_name(extra)) ? names : TomlView())) {
         opted.insert(normalize_name(split(m_file.text_in(name), '[').at(0)));
       }
     }
@@ -35,23 +35,34 @@ class PoetryTables {
         add_dependency(dependency, m_poetry["dependencies"]);
       }
     }
-    add_group(selected.contains("dev") ? m_poetry["dev-dependencies"] : TomlView());
+    add_group(m_values.groups.contains("dev") ? m_poetry["dev-dependencies"] : TomlView());
     for (const auto& [name, group] : m_file.entries_in(m_poetry["group"])) {
-      add_group(selected.contains(normalize_name(name)) ? group["dependencies"] : TomlView());
+      add_group(name == "main" || m_values.groups.contains(normalize_name(name))
+                    ? group["dependencies"]
+                    : TomlView());
     }
   }
 
  private:
   void read_indexes() {
+    Strings late;
     for (const TomlView source : m_file.items_in(m_poetry["source"])) {
       const std::string name = m_file.text_in(source["name"]);
       const auto index = source["url"]
                              ? keepable_index(m_file.text_in(source["url"]), name, m_project)
                              : std::nullopt;
       m_indexes[lowercase(name)] = index.value_or("");
-      if (index && m_file.text_in(source["priority"]) != "explicit") {
-        m_project.indexes.push_back(*index);
+      const std::string priority = m_file.text_in(source["priority"]);
+      const bool is_late = priority == "supplemental" || priority == "secondary";
+      if (index && priority != "explicit") {
+        (is_late ? late : m_project.indexes).push_back(*index);
       }
+    }
+    std::ranges::copy(late, std::back_inserter(m_project.indexes));
+    if (!late.empty() || m_project.indexes.size() > 1) {
+      m_project.not_kept.emplace_back(
+          "the priorities of Poetry's sources; here, the first of `indexes` that has a fitting "
+          "version wins");
     }
   }
 
@@ -69,6 +80,10 @@ class PoetryTables {
       m_project.not_kept.push_back(
           fmt::format("the versions of {}, {}, since a requirement has no alternatives",
                       requirement.name, std::exchange(requirement.specifiers, "")));
+    }
+    if (dependency.allows_prereleases) {
+      m_project.not_kept.push_back(fmt::format(
+          "allow-prereleases of {}; here, a bound such as >=1.0a0 allows them", requirement.name));
     }
     const bool applies = m_file.at(*table.node(), [&] {
       requirement = Requirement::parse(requirement.str());
@@ -101,41 +116,31 @@ class PoetryTables {
     }
   }
 
-  static std::set<std::string> names_of(const Strings& requirements) {
-    std::set<std::string> names;
-    for (const std::string& text : requirements) {
-      names.insert(Requirement::parse(text).name);
-    }
-    return names;
-  }
-
   const TomlReader& m_file;
   TomlView m_poetry;
   const MarkerValues& m_values;
   Project& m_project;
   /// What the standard tables ask for.
-  std::set<std::string> m_listed = names_of(m_project.requirements);
+  std::set<std::string> m_listed = names_in_requirements(m_project.requirements);
   std::map<std::string, std::string> m_indexes;
 };
 
 }  // namespace
 
-void add_poetry_tables(const TomlReader& file, const std::set<std::string>& selected,
-                       const MarkerValues& values, Project& project) {
-  PoetryTables(file, values, project).add(selected);
+void add_poetry_tables(const TomlReader& file, const MarkerValues& values, Project& project) {
+  PoetryTables(file, values, project).add();
 }
 
-std::set<std::string> poetry_sets(const TomlReader& file) {
+std::set<std::string> poetry_sets(const TomlReader& file, std::string_view kind) {
   const TomlView poetry = file.root()["tool"]["poetry"];
   std::set<std::string> names;
-  for (const char* key : {"extras", "group"}) {
-    for (const auto& [name, node] : file.entries_in(poetry[key])) {
-      names.insert(normalize_name(name));
-    }
+  for (const auto& [name, node] : file.entries_in(poetry[kind])) {
+    names.insert(normalize_name(name));
   }
-  if (poetry["dev-dependencies"]) {
+  if (kind == "group" && poetry["dev-dependencies"]) {
     names.insert("dev");
   }
+  names.erase(kind == "group" ? "main" : "");
   return names;
 }
 

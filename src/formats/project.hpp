@@ -55,6 +55,11 @@ struct CondaEnvironment {
   Strings channels;
 };
 
+/// Among a request's wanted names, this is the group although an extra has its name too.
+inline std::string as_group(const std::string& name) {
+  return "group:" + normalize_name(name);
+}
+
 /// Which of another tool's files to read, and for what.
 struct ProjectRequest {
   fs::path path;
@@ -90,7 +95,7 @@ struct Project {
   Strings unselected;
   /// A sentence for each setting that has no equal here.
   Strings not_kept;
-  /// Those of them that concern builds, and so still matter once the versions are pinned.
+  /// Those of them that still matter once the versions are pinned.
   Strings build_settings;
   /// A sentence for each thing that the file asks for, and that is not among the rest.
   Strings unread;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "python/python_version.hpp"
+#include "python/uv_workspace.hpp"
 #include "util/error.hpp"
 
 namespace stackpin {
@@ -38,7 +39,11 @@ std::vector<Version> python_choices(const ProjectRequest& request, const std::st
                             request.path.string(), specifiers),
                 "loosen requires-python, or list its dependencies in a requirements file");
   }
-  const fs::path pin = request.folder() / ".python-version";
+  fs::path pin = request.folder() / ".python-version";
+  if (!fs::exists(pin) && request.path.filename() == "pyproject.toml") {
+    pin = uv_workspace_root(fs::absolute(request.path).lexically_normal().parent_path()) /
+          pin.filename();
+  }
   for (const std::string& line : split_lines(fs::is_regular_file(pin) ? read_user_text(pin) : "")) {
     // pyenv writes 3.11.9, and uv also cpython-3.11.9-linux-x86_64-gnu.
     const Version series =

@@ -10,13 +10,12 @@ namespace stackpin {
 
 // The parts of a pyproject.toml that one tool defines.
 
-/// Poetry's dependencies for the `selected` extras and groups. Where [project] has given the
+/// Poetry's dependencies for the extras and groups in `values`. Where [project] has given the
 /// project its requirements, these only say more of them.
-void add_poetry_tables(const TomlReader& file, const std::set<std::string>& selected,
-                       const MarkerValues& values, Project& project);
+void add_poetry_tables(const TomlReader& file, const MarkerValues& values, Project& project);
 
-/// The names of Poetry's extras and groups.
-std::set<std::string> poetry_sets(const TomlReader& file);
+/// The names under Poetry's "extras" or "group".
+std::set<std::string> poetry_sets(const TomlReader& file, std::string_view kind);
 
 /// uv's constraints, overrides and indexes, from the pyproject.toml of a workspace's root.
 void add_uv_settings(const TomlReader& root, Project& project);

@@ -23,12 +23,11 @@ constexpr std::size_t most_inclusions = 10'000;
 class Pyproject : public TomlReader {
  public:
   explicit Pyproject(const fs::path& path) : TomlReader(read_user_text(path), path), m_path(path) {
-    // An extra wins over a group of its name.
-    for (const TomlView table :
-         {root()["dependency-groups"], root()["project"]["optional-dependencies"]}) {
-      for (const auto& [name, node] : entries_in(table)) {
-        m_sets[normalize_name(name)] = node.node();
-      }
+    for (const auto& [name, node] : entries_in(root()["project"]["optional-dependencies"])) {
+      m_sets[normalize_name(name)] = node.node();
+    }
+    for (const auto& [name, node] : entries_in(root()["dependency-groups"])) {
+      m_sets[as_group(name)] = node.node();
     }
   }
 
@@ -43,9 +42,10 @@ class Pyproject : public TomlReader {
   }
 
   [[nodiscard]] Strings set_names() const {
-    std::set<std::string> names = poetry_sets(*this);
-    for (const auto& [name, node] : m_sets) {
-      names.insert(name);
+    std::set<std::string> names = poetry_sets(*this, "extras");
+    names.merge(poetry_sets(*this, "group"));
+    for (const auto& [key, node] : m_sets) {
+      names.insert(bare(key));
     }
     if (root()["tool"]["uv"]["dev-dependencies"]) {
       names.insert("dev");
@@ -76,29 +76,42 @@ class Pyproject : public TomlReader {
       add_list(*node, "");
     }
     values = request.markers_for(project.python);
+    const auto select = [&](const std::string& key) {
+      (key == bare(key) ? values.extras : values.groups).insert(bare(key));
+    };
     for (const std::string& name : request.wanted) {
-      values.extras.insert(normalize_name(name));
-      if (m_sets.contains(normalize_name(name))) {
-        add_set(name, "");
+      select(key_of(name));
+      if (m_sets.contains(key_of(name))) {
+        add_set(key_of(name), "");
       }
     }
     if (const TomlView list = root()["tool"]["uv"]["dev-dependencies"];
-        list && values.extras.contains("dev")) {
+        list && values.groups.contains("dev")) {
       add_list(*list.node(), "");
     }
-    for (const auto& [name, marker] : m_added) {
-      values.extras.insert(name);
+    for (const auto& [key, marker] : m_added) {
+      select(key);
     }
-    values.groups = values.extras;
     project.requirements = m_requirements;
-    add_poetry_tables(*this, values.extras, values, project);
+    add_poetry_tables(*this, values, project);
     std::ranges::copy_if(set_names(), std::back_inserter(project.unselected),
-                         [&](const std::string& name) { return !values.extras.contains(name); });
+                         [&](const std::string& name) {
+                           return !values.extras.contains(name) && !values.groups.contains(name);
+                         });
     return project;
   }
 
  private:
   [[nodiscard]] TomlView poetry() const { return root()["tool"]["poetry"]; }
+
+  static std::string bare(const std::string& key) { return key.substr(key.find(':') + 1); }
+
+  /// An extra wins over a group of its name.
+  [[nodiscard]] std::string key_of(const std::string& text) const {
+    const std::string name = normalize_name(bare(text));
+    const bool is_extra = m_sets.contains(name) || poetry_sets(*this, "extras").contains(name);
+    return is_extra && text == bare(text) ? name : as_group(name);
+  }
 
   [[nodiscard]] bool is_dynamic() const {
     const toml::node* dynamic = root()["project"]["dynamic"].node();
@@ -125,10 +138,10 @@ class Pyproject : public TomlReader {
     }
   }
 
-  void add_set(const std::string& name, const std::string& marker) {
-    const auto set = m_sets.find(normalize_name(name));
+  void add_set(const std::string& key, const std::string& marker) {
+    const auto set = m_sets.find(key);
     if (set == m_sets.end()) {
-      require_set(name);
+      require_set(bare(key));
       return;
     }
     if (m_open.contains(set->first) || !m_added.emplace(set->first, marker).second) {
@@ -149,7 +162,7 @@ class Pyproject : public TomlReader {
   void add_list(const toml::node& node, const std::string& marker) {
     for (const toml::node& item : array(node)) {
       if (item.is_table() && item.as_table()->contains("include-group")) {
-        add_set(text_of(*item.as_table()->get("include-group")), marker);
+        add_set(as_group(text_of(*item.as_table()->get("include-group"))), marker);
         continue;
       }
       Requirement requirement = value(item, Requirement::parse);
@@ -160,12 +173,13 @@ class Pyproject : public TomlReader {
       }
       // An extra may be made of the project's other extras.
       for (const std::string& extra : requirement.extras) {
-        add_set(extra, requirement.marker);
+        add_set(key_of(extra), requirement.marker);
       }
     }
   }
 
   fs::path m_path;
+  /// By the name of an extra, or by as_group().
   std::map<std::string, const toml::node*> m_sets;
   std::set<std::string> m_open;
   /// Each set, with its marker.
@@ -233,7 +247,20 @@ Project read_pyproject(const ProjectRequest& request) {
   Pyproject file(request.path);
   file.refuse_what_it_does_not_say(request.wanted);
   Project project = ProjectTree().read(file, request, 0);
-  add_uv_settings(workspace_root_of(request.path), project);
+  const TomlReader root = workspace_root_of(request.path);
+  add_uv_settings(root, project);
+  // Their indexes count, although the project may not name those packages.
+  Project overridden = {.requirements = project.overrides,
+                        .package_indexes = project.package_indexes};
+  apply_uv_sources(root, root, request.markers_for(project.python), overridden);
+  project.package_indexes = overridden.package_indexes;
+  const std::set<std::string> listed = names_in_requirements(project.requirements);
+  for (const std::string& text : overridden.requirements) {
+    if (const Requirement requirement = Requirement::parse(text);
+        requirement.source && !listed.contains(requirement.name)) {
+      project.requirements.push_back(rebased(requirement, root.folder(), request.folder()).str());
+    }
+  }
   return project;
 }
 

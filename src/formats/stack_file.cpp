@@ -108,6 +108,7 @@ class StackReader : TomlReader {
       definition.test_env.merge(parent->test_env);
     }
     check_package_indexes(stack);
+    check_own_overrides(stack);
     stack = definition.in_mode(stack.mode);
     return definition;
   }
@@ -259,6 +260,20 @@ class StackReader : TomlReader {
     }
   }
 
+  void check_own_overrides(const Stack& stack) const {
+    for (const TomlView item : items_in(root()["override_dependencies"])) {
+      const std::string name =
+          text_in(item).empty() ? "" : value(*item.node(), Requirement::parse).name;
+      if (!overrides(stack, name) &&
+          std::ranges::any_of(stack.pins.requirements, [&](const std::string& text) {
+            return Requirement::parse(text).name == name;
+          })) {
+        fail(*item.node(), fmt::format("the followed lock pins {}, so no override moves it", name),
+             "override it in that project, and make its lock again");
+      }
+    }
+  }
+
   /// uv would take a package that is not listed from the usual indexes.
   void check_package_indexes(const Stack& stack) const {
     for (const auto& [package, node] : entries_in(root()["source"])) {
@@ -266,6 +281,7 @@ class StackReader : TomlReader {
         return Requirement::parse(text).name == name;
       };
       if (node["index"] && std::ranges::none_of(stack.packages, is_it) &&
+          std::ranges::none_of(stack.dependency_overrides, is_it) &&
           std::ranges::none_of(stack.pins.requirements, is_it)) {
         fail(*node.node(), fmt::format("{} has an index, and is not under `packages`", package),
              "list it there, or remove its `index`");

@@ -30,6 +30,7 @@ void adopt_pins(const std::vector<PinnedPackage>& pins, Project& project) {
   for (std::size_t i = 0; i < project.requirements.size(); ++i) {
     places.emplace(Requirement::parse(project.requirements[i]).name, i);
   }
+  const std::set<std::string> overridden = names_in_requirements(project.overrides);
   for (const PinnedPackage& pin : pins) {
     const auto [first, last] = places.equal_range(pin.name);
     for (auto place = first; pin.source && place != last; ++place) {
@@ -38,9 +39,12 @@ void adopt_pins(const std::vector<PinnedPackage>& pins, Project& project) {
       project.requirements[place->second] = requirement.str();
     }
     // A source or an index holds only for a package that is listed.
-    if (first == last && (places.empty() || pin.source || !pin.index.empty())) {
+    const bool is_added = first == last && (places.empty() || pin.source || !pin.index.empty());
+    if (is_added) {
       project.requirements.push_back(pin.requirement().str());
-    } else if (!pin.source) {
+    }
+    // An override takes the place of a requirement, but not of a constraint.
+    if (!pin.source && (!is_added || overridden.contains(pin.name))) {
       project.constraints.push_back(pin.requirement().str());
     }
   }
@@ -90,13 +94,17 @@ class CondaAdopter {
       (chooses_cuda(name) ? m_cuda : others).push_back(text);
       return;
     }
+    Strings& list = is_asked_for ? m_project.requirements : m_project.constraints;
     try {
-      Strings& list = is_asked_for ? m_project.requirements : m_project.constraints;
       list.push_back(Requirement::parse(python_name + specifiers).str());
-      m_has_converted = true;
     } catch (const Error&) {
-      m_unknown.push_back(text);
+      m_project.not_kept.push_back(
+          fmt::format("the versions in {}, which no requirement can say", text));
+      if (is_asked_for && is_word(python_name, "-")) {
+        list.push_back(python_name);
+      }
     }
+    m_has_converted = true;
   }
 
   void note(const Strings& specs, const char* reason) {

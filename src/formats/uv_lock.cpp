@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "formats/foreign_lock.hpp"
+#include "formats/pyproject.hpp"
 #include "model/inheritance.hpp"
 #include "util/process.hpp"
 #include "util/programs.hpp"
@@ -35,16 +37,30 @@ class UvLock : TomlReader {
     const fs::path project =
         (m_request.folder() / folder_of(m_member) / "pyproject.toml").lexically_normal();
     lock.groups = default_groups(project, groups);
+    std::erase_if(lock.groups, [&](const std::string& group) { return is_displaced(group); });
     select_sets(m_request, extras, groups, lock);
     lock.made_from.path = project;
+    for (const std::string& member : texts_in(root()["manifest"]["members"])) {
+      if (m_member && m_member["name"] != member && !m_member["dependencies"]) {
+        lock.unselected.push_back(member);
+      }
+    }
     lock.overrides = overrides();
+    lock.tied = tied_packages();
+    const Strings uninstalled = virtual_packages();
+    std::ranges::transform(uninstalled, std::back_inserter(lock.overrides), exclusion_of);
     lock.packages = parse_pylock_text(export_pylock_of(lock), {m_request.path}).packages;
     Project result = select_from_lock(lock, m_request);
+    lock.made_from.python = result.python;
+    note_new_extras_and_indexes(lock.made_from, result);
     // The pins have the sources, with paths from the lock's folder.
     for (std::string& text : result.requirements) {
       Requirement requirement = Requirement::parse(text);
       requirement.source.reset();
       text = requirement.str();
+    }
+    if (!uninstalled.empty()) {
+      ask_for_every_pin(uninstalled, result);
     }
     result.name = text_in(m_member["name"]);
     return result;
@@ -73,7 +89,11 @@ class UvLock : TomlReader {
   void choose_member() {
     const Strings members = texts_in(root()["manifest"]["members"]);
     const auto named = std::ranges::find_if(m_request.wanted, [&](const std::string& name) {
-      return std::ranges::count(members, normalize_name(name)) > 0;
+      return std::ranges::count(members, normalize_name(name)) > 0 &&
+             std::ranges::none_of(items_in(root()["package"]), [&](TomlView package) {
+               return folder_of(package) == "." &&
+                      package["optional-dependencies"][normalize_name(name)];
+             });
     });
     for (const TomlView package : items_in(root()["package"])) {
       if (named != m_request.wanted.end() ? package["name"] == normalize_name(*named)
@@ -88,6 +108,106 @@ class UvLock : TomlReader {
       throw Error(Exit::bad_input,
                   m_request.path.string() + " is the lock of no project or workspace",
                   "for a script's lock, give what `uv export --script FILE -o pylock.toml` writes");
+    }
+  }
+
+  /// Other projects that are no package, of which uv installs only the dependencies.
+  [[nodiscard]] Strings virtual_packages() const {
+    Strings names;
+    for (const TomlView package : items_in(root()["package"])) {
+      if (package["source"]["virtual"] && package.node() != m_member.node()) {
+        names.push_back(required_name(package));
+      }
+    }
+    return names;
+  }
+
+  [[nodiscard]] std::string required_name(TomlView package) const {
+    return at(*package.node(), [&] { return Requirement::parse(text_in(package["name"])).name; });
+  }
+
+  /// No wheel leads to what those projects need.
+  static void ask_for_every_pin(const Strings& uninstalled, Project& project) {
+    std::set<std::string> asked_for;
+    std::erase_if(project.requirements, [&](const std::string& text) {
+      return std::ranges::count(uninstalled,
+                                *asked_for.insert(Requirement::parse(text).name).first) > 0;
+    });
+    for (const PinnedPackage& pin : project.pins.value_or(std::vector<PinnedPackage>())) {
+      if (!asked_for.contains(pin.name)) {
+        project.requirements.push_back(pin.name);
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<TomlView> requirements_of(TomlView package) const {
+    std::vector<TomlView> all = items_in(package["metadata"]["requires-dist"]);
+    for (const auto& [group, list] : entries_in(package["metadata"]["requires-dev"])) {
+      std::ranges::copy(items_in(list), std::back_inserter(all));
+    }
+    return all;
+  }
+
+  [[nodiscard]] TiedPackages tied_packages() const {
+    std::vector<TomlView> all = items_in(root()["manifest"]["overrides"]);
+    for (const TomlView package : items_in(root()["package"])) {
+      std::ranges::copy(requirements_of(package), std::back_inserter(all));
+    }
+    TiedPackages tied;
+    for (const TomlView entry : all) {
+      if (entry["index"]) {
+        tied.emplace(text_in(entry["name"]), text_in(entry["index"]));
+      }
+    }
+    return tied;
+  }
+
+  /// Whether a default group conflicts with something that was asked for.
+  [[nodiscard]] bool is_displaced(const std::string& group) const {
+    const auto is_it = [&](TomlView item) { return item["group"] == group; };
+    const auto is_wanted = [&](TomlView item) {
+      return !is_it(item) &&
+             std::ranges::count(m_request.wanted, text_in(item["group"]) + text_in(item["extra"]),
+                                normalize_name) > 0;
+    };
+    return std::ranges::any_of(items_in(root()["conflicts"]), [&](TomlView set) {
+      return std::ranges::any_of(items_in(set), is_it) &&
+             std::ranges::any_of(items_in(set), is_wanted);
+    });
+  }
+
+  /// The lock records what its project asked for, and the versions alone do not show these.
+  void note_new_extras_and_indexes(const ProjectRequest& request, Project& project) const {
+    std::map<std::string, Strings> extras;
+    std::map<std::string, Strings> indexes;
+    for (const TomlView entry : requirements_of(m_member)) {
+      add_sorted(extras[text_in(entry["name"])], texts_in(entry["extras"]));
+      indexes[text_in(entry["name"])].push_back(text_in(entry["index"]));
+    }
+    for (const std::string& text : project.requirements) {
+      const Requirement wanted = Requirement::parse(text);
+      if (extras.contains(wanted.name) &&
+          std::ranges::any_of(wanted.extras, [&](const std::string& extra) {
+            return std::ranges::count(extras[wanted.name], extra) == 0;
+          })) {
+        project.unread.push_back(
+            fmt::format("pyproject.toml asks for {}, and the lock lacks that extra", text));
+      }
+    }
+    for (const auto& [name, index] : indexes_of_project(request)) {
+      if (indexes.contains(name) && !project.package_indexes.contains(name) &&
+          std::ranges::count(indexes[name], "") == std::ssize(indexes[name])) {
+        project.unread.push_back(
+            fmt::format("pyproject.toml takes {} from {}, and the lock does not", name, index));
+      }
+    }
+  }
+
+  static std::map<std::string, std::string> indexes_of_project(const ProjectRequest& request) {
+    try {
+      return read_pyproject(request).package_indexes;
+    } catch (const Error&) {
+      return {};  // A lock can be read without its project, or the rest of its workspace.
     }
   }
 
@@ -107,7 +227,8 @@ class UvLock : TomlReader {
   [[nodiscard]] Strings overrides() const {
     Strings lines;
     for (const TomlView entry : items_in(root()["manifest"]["overrides"])) {
-      if (entry["name"] && !entry["git"] && !entry["url"] && !entry["path"]) {
+      // One that names a source has no versions, and its pin has the source.
+      if (entry["name"]) {
         const Requirement whole = {text_in(entry["name"]), texts_in(entry["extras"]),
                                    text_in(entry["specifier"]), text_in(entry["marker"])};
         lines.push_back(at(*entry.node(), [&] { return Requirement::parse(whole.str()).str(); }));
@@ -116,15 +237,37 @@ class UvLock : TomlReader {
     return lines;
   }
 
+  /// uv opens the wheels of a local folder, to hash them.
+  [[nodiscard]] std::string with_absolute_folders() const {
+    std::set<std::string> folders;
+    for (const TomlView package : items_in(root()["package"])) {
+      folders.insert(text_in(package["source"]["registry"]));
+    }
+    std::string text = m_text;
+    for (const std::string& folder : folders) {
+      if (!folder.empty() && !contains(folder, "://")) {
+        const toml::value<std::string> whole(
+            fs::absolute(m_request.folder() / folder).lexically_normal().string());
+        text = replace_all(text, fmt::format("registry = \"{}\"", folder),
+                           (std::ostringstream() << "registry = " << whole).str());
+      }
+    }
+    return text;
+  }
+
   /// uv wants a project beside the lock. One of our own lets a lock be read by itself, as from git.
   [[nodiscard]] std::string export_pylock_of(const ForeignLock& lock) const {
     const TemporaryFolder folder;
-    File::open_to_append(folder.path() / "uv.lock").write(m_text);
+    File::open_to_append(folder.path() / "uv.lock").write(with_absolute_folders());
+    std::string groups = "[dependency-groups]\n";
+    for (const std::string& group : m_member ? std::set<std::string>() : lock.groups) {
+      groups += fmt::format("'{}' = []\n", group);
+    }
     File::open_to_append(folder.path() / "pyproject.toml")
         .write((m_member ? fmt::format("project = {{ name = '{}', version = '0' }}\n",
                                        normalize_name(text_in(m_member["name"])))
                          : "") +
-               "[tool.uv.workspace]\n");
+               groups + "[tool.uv.workspace]\n");
     Command command = {
         .arguments = {find_uv(), "export", "--frozen", "--offline", "--no-config", "--no-cache",
                       "--no-python-downloads", "--color=never", "--format=pylock.toml",
@@ -139,10 +282,11 @@ class UvLock : TomlReader {
     }
     const ProcessResult result = run(command);
     if (!result.ok()) {
-      throw Error(Exit::bad_input,
-                  fmt::format("uv cannot read {}:\n{}", m_request.path.string(),
-                              last_lines(without_credentials(result.err), 8)),
-                  "mend that, or make the lock again with `uv lock`");
+      throw Error(
+          Exit::bad_input,
+          fmt::format("uv cannot read {}:\n{}", m_request.path.string(),
+                      last_lines(without_credentials(result.err), 8)),
+          "ask for fewer extras or groups if they conflict, or make the lock again with `uv lock`");
     }
     return result.out;
   }

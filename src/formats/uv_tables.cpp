@@ -153,6 +153,10 @@ void tie_to_index(const std::string& package, const std::string& index, Project&
 void add_uv_settings(const TomlReader& root, Project& project) {
   const TomlView uv = root.root()["tool"]["uv"];
   add_uv_indexes(root, uv, project);
+  if (fs::exists(root.folder() / "uv.toml")) {
+    project.not_kept.emplace_back(
+        "uv.toml, whose indexes count only when stackpin runs in that folder");
+  }
   for (const auto& [key, list] : {std::pair("constraint-dependencies", &project.constraints),
                                   std::pair("override-dependencies", &project.overrides)}) {
     for (const TomlView item : root.items_in(uv[key])) {
@@ -186,7 +190,7 @@ void add_uv_settings(const TomlReader& root, Project& project) {
   for (const auto& [key, instead] : others) {
     if (uv[key]) {
       project.not_kept.push_back(fmt::format("{} of [tool.uv]; here, {}", key, instead));
-      if (matches_any({"*build*", "config-*", "no-binary*"}, key)) {
+      if (matches_any({"*build*", "config-*", "no-binary*", "dependency-metadata"}, key)) {
         project.build_settings.push_back(project.not_kept.back());
       }
     }

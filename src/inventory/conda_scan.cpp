@@ -32,8 +32,8 @@ PackageFacts scan_conda_file(const CondaPackage& package, const Cache& cache) {
     unpack_archive(cache.wheel(package.sha256), folder.path() / "parts");
     const fs::directory_iterator parts(folder.path() / "parts");
     const auto content = std::ranges::find_if(parts, [](const fs::directory_entry& part) {
-          return !part.is_symlink() && matches("pkg-*.tar.zst", part.path().filename());
-        });
+      return !part.is_symlink() && matches("pkg-*.tar.zst", part.path().filename());
+    });
     if (content == fs::directory_iterator()) {
       throw Error(Exit::bad_input, "it holds no pkg-*.tar.zst");
     }

@@ -80,7 +80,13 @@ Stack inherit(Stack child, const Stack& parent) {
   inherit_unless_moved(child.pins.requirements, parent.pins.requirements);
   std::ranges::copy_if(parent.pins.files, std::inserter(child.pins.files, child.pins.files.end()),
                        [&](const auto& files) { return !overrides(child, files.first); });
-  child.sources.insert(parent.sources.begin(), parent.sources.end());
+  for (const auto& [package, inherited] : parent.sources) {
+    SourceSettings& own = child.sources[package];
+    own.index = own.index.empty() ? inherited.index : own.index;
+    own.env.insert(inherited.env.begin(), inherited.env.end());
+    add_sorted(own.conda, inherited.conda);
+    add_sorted(own.system, inherited.system);
+  }
   add_sorted(child.system, parent.system);
   add_sorted(child.conda, parent.conda);
   child.libraries.insert(parent.libraries.begin(), parent.libraries.end());

@@ -52,6 +52,9 @@ struct SourceSettings {
   Strings conda;
   Strings system;
 
+  [[nodiscard]] bool shapes_the_build() const {
+    return !env.empty() || !conda.empty() || !system.empty();
+  }
   bool operator==(const SourceSettings&) const = default;
 };
 

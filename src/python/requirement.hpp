@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,14 @@ struct Requirement {
   /// One spelling for all that mean the same: `jax[cuda12]>=0.6; sys_platform == 'linux'`.
   [[nodiscard]] std::string str() const;
 };
+
+inline std::set<std::string> names_in_requirements(const Strings& requirements) {
+  std::set<std::string> names;
+  for (const std::string& text : requirements) {
+    names.insert(Requirement::parse(text).name);
+  }
+  return names;
+}
 
 /// As an override, this keeps a package from being installed.
 inline std::string exclusion_of(const std::string& name) {

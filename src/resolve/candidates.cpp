@@ -174,7 +174,13 @@ void Candidates::state_request(const Strings& more_requirements, const Strings& 
     std::string shown = m_sources.present(text);
     const LockedPackage* named =
         shown != text ? m_sources.named(without_address(shown).name) : nullptr;
-    if (named != nullptr && (m_overrides_addresses || named->file.empty())) {
+    // An override of its name would send uv to an index for it.
+    const bool is_overridden =
+        named != nullptr && std::erase_if(m_request.overrides, [&](const std::string& each) {
+                              return !contains(each, " @ ") &&
+                                     without_address(each).name == named->name;
+                            }) > 0;
+    if (named != nullptr && (is_overridden || m_overrides_addresses || named->file.empty())) {
       m_request.overrides.push_back(shown);
     }
     return shown;

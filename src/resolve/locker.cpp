@@ -7,6 +7,8 @@
 
 #include "model/inheritance.hpp"
 #include "native/native_pins.hpp"
+#include "python/marker.hpp"
+#include "python/python_version.hpp"
 #include "python/requirement.hpp"
 #include "resolve/typo_hints.hpp"
 #include "util/console.hpp"
@@ -47,6 +49,41 @@ Lock pins_to_keep(Lock previous, const LockOptions& options) {
     previous.base.reset();
   }
   return options.upgrade ? Lock() : previous;
+}
+
+void note_what_had_no_effect(const Lock& lock, std::vector<Finding>& findings) {
+  const Stack& stack = lock.stack;
+  const PackageVersions versions = lock.versions();
+  const auto applies = [&](const Requirement& requirement) {
+    return reduce_marker(requirement.marker,
+                         {lock.python_version(), std::string(stack.platform.machine)})
+        .has_value();
+  };
+  for (const std::string& text : stack.packages) {
+    const Requirement wanted = Requirement::parse(text);
+    const auto locked = versions.find(wanted.name);
+    const auto replacement =
+        std::ranges::find(stack.dependency_overrides, wanted.name,
+                          [](const std::string& each) { return Requirement::parse(each).name; });
+    if (replacement != stack.dependency_overrides.end() && applies(wanted) &&
+        (locked == versions.end() || !satisfies_exactly(locked->second, wanted.specifiers))) {
+      findings.push_back({"not-kept", Severity::warning, wanted.name,
+                          fmt::format("'{}' does not hold, since the override '{}' takes its place",
+                                      text, *replacement),
+                          "remove one of the two"});
+    } else if (locked == versions.end()) {
+      findings.push_back({"marker-is-false", Severity::note, "",
+                          fmt::format("'{}' does not apply to this stack", text)});
+    }
+  }
+  for (const auto& [name, settings] : stack.sources) {
+    const LockedPackage* package = lock.find(name);
+    if (settings.shapes_the_build() && (package == nullptr || !package->source)) {
+      warn(fmt::format(
+          "[source.{}] has settings for a build, but {}", name,
+          package == nullptr ? "the lock has no such package" : "a wheel of it was taken"));
+    }
+  }
 }
 
 Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& options,
@@ -120,13 +157,7 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
   inheritance.record(lock, context.findings);
   std::ranges::for_each(candidates.warnings(), warn);
   std::ranges::for_each(unused_build_indexes(lock), warn);
-  const PackageVersions versions = lock.versions();
-  for (const std::string& text : stack.packages) {
-    if (!versions.contains(Requirement::parse(text).name)) {
-      context.findings.push_back({"marker-is-false", Severity::note, "",
-                                  fmt::format("'{}' does not apply to this stack", text)});
-    }
-  }
+  note_what_had_no_effect(lock, context.findings);
   return lock;
 }
 

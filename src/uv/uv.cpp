@@ -165,6 +165,33 @@ void pass_requirements(Command& command, const Strings& requirements, const Inde
   command.environment["UV_NO_SOURCES"] = std::nullopt;
 }
 
+/// An override has no place for an index, so it gets the address of a file that was chosen there.
+std::vector<ResolvedPackage> settle_tied_overrides(Strings& overrides, UvRequest alone,
+                                                   const IndexSettings& settings) {
+  alone.overrides.clear();
+  alone.with_dependencies = false;
+  std::vector<ResolvedPackage> settled;
+  for (std::string& text : overrides) {
+    Requirement requirement = without_address(text);
+    if (!settings.package_indexes.contains(requirement.name) || contains(text, " @ ")) {
+      continue;
+    }
+    alone.requirements = {text};
+    for (const ResolvedPackage& package : resolve_with_uv(alone, settings).packages) {
+      const auto best = std::ranges::max_element(package.wheels, {}, [&](const Download& wheel) {
+        return rank_wheel(wheel.file, alone.interpreter);
+      });
+      requirement.specifiers.clear();
+      requirement.source =
+          Source{.location = best != package.wheels.end() ? best->url
+                                                          : package.sdist.value_or(Download()).url};
+      text = requirement.str();
+      settled.push_back(package);
+    }
+  }
+  return settled;
+}
+
 }  // namespace
 
 Requirement without_address(const std::string& requirement) {
@@ -243,7 +270,9 @@ Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settin
     command.arguments.push_back("--no-binary=" + name);
   }
   pass_list(command, "constraints", request.constraints, folder.path());
-  pass_list(command, "overrides", request.overrides, folder.path());
+  Strings overrides = request.overrides;
+  const std::vector<ResolvedPackage> settled = settle_tied_overrides(overrides, request, settings);
+  pass_list(command, "overrides", overrides, folder.path());
   if (request.with_prereleases) {
     command.arguments.emplace_back("--prerelease=allow");
   }
@@ -266,8 +295,11 @@ Resolution resolve_with_uv(const UvRequest& request, const IndexSettings& settin
   if (!result.ok()) {
     throw explain_uv_failure(result, request.interpreter);
   }
-  return {parse_pylock(read_file(pylock)),
-          request.requirements.empty() ? Strings() : warnings_of_uv(result)};
+  std::vector<ResolvedPackage> packages = parse_pylock(read_file(pylock));
+  for (const ResolvedPackage& package : settled) {
+    std::ranges::replace(packages, package.name, package, &ResolvedPackage::name);
+  }
+  return {packages, request.requirements.empty() ? Strings() : warnings_of_uv(result)};
 }
 
 void install_with_uv(const fs::path& environment, const Version& python,

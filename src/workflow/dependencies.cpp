@@ -68,7 +68,7 @@ class DependencyWalk {
 
   Dependents walk() {
     for (const auto& [place, list] :
-         {std::pair("`packages`", &m_lock.stack.packages),
+         {std::pair("the stack", &m_lock.stack.packages),
           std::pair("the followed lock", &m_lock.stack.pins.requirements)}) {
       for (const std::string& text : *list) {
         follow(text, {place}, {}, list == &m_lock.stack.packages);

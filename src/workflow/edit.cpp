@@ -32,14 +32,27 @@ void edit_stack(const EditRequest& request, Report& report, const Context& conte
     text = without_package(text, path, Requirement::parse(name).name);
   }
   const std::vector<StackSource> cells = StackSource::open_edited(path, text);
-  if (!request.no_lock) {
-    lock_cells(cells, {}, report, context, Saving::all_or_none);
-  }
-  if (!request.no_lock && !report.cells.empty() && report.get<LockResult>() == nullptr) {
-    return;
-  }
+  const std::string bytes = read_file(path);
+  const auto restore = [&] {
+    if (text != original) {
+      write_file(path, bytes);
+    }
+  };
+  // Before the lock, since the file may be within a project whose hash that records.
   if (text != original) {
-    write_file(path, contains(read_file(path), "\r\n") ? replace_all(text, "\n", "\r\n") : text);
+    write_file(path, contains(bytes, "\r\n") ? replace_all(text, "\n", "\r\n") : text);
+  }
+  if (!request.no_lock) {
+    try {
+      lock_cells(cells, {}, report, context, Saving::all_or_none);
+    } catch (...) {
+      restore();
+      throw;
+    }
+    if (!report.cells.empty() && report.get<LockResult>() == nullptr) {
+      restore();
+      return;
+    }
   }
   say((text != original ? "wrote " : "kept ") + path);
 }

@@ -1,9 +1,12 @@
 #include "workflow/export.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "export/python_locks.hpp"
 #include "export/sbom.hpp"
+#include "sources/build_plan.hpp"
 #include "util/console.hpp"
 #include "util/temporary.hpp"
 #include "workflow/locking.hpp"
@@ -26,6 +29,22 @@ std::string format_export(const Lock& lock, ExportFormat format, const fs::path&
   if (format == ExportFormat::cyclonedx) {
     return export_cyclonedx(lock);
   }
+  for (const LockedPackage& package : lock.packages) {
+    const auto settings = lock.stack.sources.find(package.name);
+    if (package.source &&
+        (was_built_for_gpus(*package.source) ||
+         (settings != lock.stack.sources.end() && settings->second.shapes_the_build()))) {
+      findings.push_back(
+          {"not-kept", Severity::warning, package.name,
+           fmt::format("an installer will build {} without the stack's settings", package.name),
+           "`stackpin venv` installs the wheel that was built"});
+    }
+  }
+  if (format == ExportFormat::requirements && !lock.stack.dependency_overrides.empty()) {
+    findings.push_back({"not-kept", Severity::warning, "",
+                        "a requirements file has no overrides, so its pins may seem to conflict",
+                        "install it with --no-deps"});
+  }
   return format == ExportFormat::pylock ? export_pylock(lock, folder)
                                         : export_requirements(lock, folder, findings);
 }
@@ -36,6 +55,9 @@ void export_lock(const ExportRequest& request, Report& report, const Context& co
   const std::string& output = request.output;
   const StackSource source = StackSource::open(request.stack);
   std::vector<fs::path> inputs = source.requirements_files;
+  for (const fs::path& file : source.requirements_files) {
+    inputs.push_back(file.parent_path() / "pyproject.toml");
+  }
   inputs.insert(inputs.end(), {request.stack, source.lock_path});
   if (std::error_code absent; std::ranges::any_of(
           inputs, [&](const fs::path& input) { return fs::equivalent(output, input, absent); })) {

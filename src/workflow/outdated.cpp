@@ -10,6 +10,7 @@
 #include "python/python_version.hpp"
 #include "util/spelling.hpp"
 #include "uv/index_files.hpp"
+#include "uv/messages.hpp"
 #include "uv/sdist_metadata.hpp"
 #include "workflow/dependencies.hpp"
 #include "workflow/locking.hpp"
@@ -57,27 +58,81 @@ std::vector<Dependency> holders_of(const NewerRelease& release, const Lock& lock
   return holders;
 }
 
-std::vector<NewerRelease> newer_releases(const Lock& lock,
-                                         const std::vector<LockedPackage>& packages,
-                                         const Dependents& dependents, const Context& context) {
-  const IndexSettings settings = index_settings_for(lock.stack);
+bool comes_from_an_index(const LockedPackage& package) {
+  return !package.source || package.source->kind == Source::Kind::sdist;
+}
+
+/// uv answers for all or for none, so a release that was yanked or removed is found by halving.
+std::vector<ResolvedPackage> newest_that_are_there(UvRequest request,
+                                                   const IndexSettings& settings) {
+  try {
+    return resolve_with_uv(request, settings).packages;
+  } catch (const UvError& error) {
+    if (error.status() != Exit::no) {
+      throw;
+    }
+  }
+  const Strings all = request.requirements;
+  std::vector<ResolvedPackage> found;
+  const auto middle = all.begin() + (std::ssize(all) / 2);
+  if (all.size() > 1) {
+    for (const Strings& half : {Strings(all.begin(), middle), Strings(middle, all.end())}) {
+      request.requirements = half;
+      std::ranges::move(newest_that_are_there(request, settings), std::back_inserter(found));
+    }
+  }
+  return found;
+}
+
+/// The newest wheel of each. For a package that is built, it may also be a source.
+std::vector<ResolvedPackage> newest_releases(const Lock& lock,
+                                             const std::vector<LockedPackage>& packages,
+                                             const IndexSettings& settings,
+                                             std::vector<Finding>& findings) {
   UvRequest request = {.interpreter = Interpreter::of(lock),
                        .with_dependencies = false,
                        .with_prereleases = lock.stack.mode == Mode::nightly,
                        .refresh = true};
+  UvRequest of_sources = request;
+  IndexSettings unbuilt = settings;
   for (const LockedPackage& package : packages) {
-    if (!package.source || package.source->kind == Source::Kind::sdist) {
+    if (comes_from_an_index(package)) {
       request.requirements.push_back(package.name + ">=" + split(package.version, '+').at(0));
     }
-    if (package.source && package.source->kind == Source::Kind::sdist) {
-      request.from_source.push_back(package.name);
+    if (comes_from_an_index(package) && package.source) {
+      of_sources.requirements.push_back(request.requirements.back());
+      of_sources.from_source.push_back(package.name);
+      unbuilt.uv_config += requirements_setting(package.name, "", {});
     }
   }
-  IndexSettings unbuilt = settings;
-  for (const std::string& name : request.from_source) {
-    unbuilt.uv_config += requirements_setting(name, "", {});
+  std::vector<ResolvedPackage> newest = newest_that_are_there(request, settings);
+  for (ResolvedPackage& source : newest_that_are_there(of_sources, unbuilt)) {
+    source.wheels.clear();
+    const auto wheel = std::ranges::find(newest, source.name, &ResolvedPackage::name);
+    if (wheel == newest.end()) {
+      newest.push_back(source);
+    } else if (is_newer(source.version, wheel->version)) {
+      *wheel = source;
+    }
   }
-  std::vector<ResolvedPackage> newer = resolve_with_uv(request, unbuilt).packages;
+  for (const LockedPackage& package : packages) {
+    if (comes_from_an_index(package) &&
+        std::ranges::count(newest, package.name, &ResolvedPackage::name) == 0) {
+      findings.push_back(
+          {"unknown", Severity::warning, package.name,
+           fmt::format("the indexes offer neither {} nor a newer release", package.title()),
+           "it may have been yanked or removed; lock another version"});
+    }
+  }
+  std::ranges::sort(newest, {}, &ResolvedPackage::name);
+  return newest;
+}
+
+std::vector<NewerRelease> newer_releases(const Lock& lock,
+                                         const std::vector<LockedPackage>& packages,
+                                         const Dependents& dependents, const Context& context) {
+  const IndexSettings settings = index_settings_for(lock.stack);
+  std::vector<ResolvedPackage> newer = newest_releases(lock, packages, settings, context.findings);
   std::erase_if(newer, [&](const ResolvedPackage& package) {
     return !is_newer(package.version, lock.find(package.name)->version);
   });
@@ -85,12 +140,12 @@ std::vector<NewerRelease> newer_releases(const Lock& lock,
   std::vector<LockedPackage> wheels;
   std::map<std::string, Download> files;
   for (const ResolvedPackage& package : newer) {
-    if (lock.find(package.name)->source) {
+    if (package.wheels.empty()) {
       wheels.push_back(unbuilt_package(package.name, package.version,
                                        package.sdist.value_or(Download()).file, false));
       continue;
     }
-    std::vector<Download> file = {choose_wheel(package, nullptr, request.interpreter)};
+    std::vector<Download> file = {choose_wheel(package, nullptr, Interpreter::of(lock))};
     fill_in_sizes(file, settings.network, context);
     files[file[0].sha256] = file[0];
     wheels.push_back(pin_wheel(package, file[0]));
@@ -128,19 +183,22 @@ void explain_package(const StackSource& source, const std::optional<Platform>& p
   if (locked == nullptr) {
     Strings names;
     std::ranges::transform(lock.packages, std::back_inserter(names), &LockedPackage::name);
-    throw Error(Exit::bad_input, fmt::format("the lock has no wheel named '{}'", package),
-                suggest(normalize_name(package), names, "give a package's name alone"));
+    throw Error(
+        Exit::bad_input,
+        fmt::format("the lock has no wheel named '{}' for {}", package, lock.stack.platform.name),
+        suggest(normalize_name(package), names, "give a package's name alone"));
   }
   Dependents dependents = find_dependents(lock, context);
   WhyResult& result = report.result.emplace<WhyResult>(
       WhyResult{locked->name, locked->version, dependents[locked->name]});
   if (result.needed_by.empty()) {
-    result.needed_by = {{"the audit", "it mends a finding of another package"}};
+    result.needed_by = {
+        {"the lock", "no requirement leads to it; the audit or an override brought it"}};
   }
   for (NewerRelease& release : newer_releases(lock, {*locked}, dependents, context)) {
     result.newer = std::move(release);
   }
-  result.has_asked = true;
+  result.has_asked = comes_from_an_index(*locked);
 }
 
 OutdatedResult find_outdated(const StackSource& source, const std::optional<Platform>& platform,

@@ -84,11 +84,12 @@ void run_in_stack(const StackSource& source, const RunRequest& request, Report& 
   if (!source.stack.image.workdir) {
     flags.emplace_back("--workdir=/workspace");
   }
-  for (const auto& [option, values] :
-       {std::pair("--env=", &request.variables), std::pair("--volume=", &request.volumes)}) {
-    for (const std::string& value : *values) {
-      flags.push_back(option + value);
-    }
+  for (const std::string& variable : request.variables) {
+    flags.push_back("--env=" + variable);
+  }
+  // An engine takes any other path for the name of a volume.
+  for (const std::string& volume : request.volumes) {
+    flags.push_back("--volume=" + (fs::current_path() / volume).string());
   }
   if (!request.command.empty()) {
     flags.emplace_back("--entrypoint=");

@@ -18,7 +18,8 @@ dependencies:
   - python=3.10
   - cudatoolkit=11.3
   - pytorch=1.11.0
-  - numpy >=1.19,<2
+  - numpy >=1.19,<2.*
+  - scipy=1.2|1.3
   - ffmpeg
   - pip:
     - kernels==1.0
@@ -93,6 +94,8 @@ def test_init_keeps_the_versions_and_lists_the_rest(stackpin):
     left = json.dumps(stackpin.json("init", ".")["findings"])
     stack = tomllib.loads((stackpin.folder / "stack.toml").read_text())
     assert stack["python"] == "3.10"
-    assert stack["packages"] == ["kernels==1.0", "torch==1.11.0.*", "numpy<2,>=1.19"]
-    assert [word for word in ("cudatoolkit=11.3", "ffmpeg", "-e .") if word not in left] == []
+    assert stack["packages"] == ["kernels==1.0", "torch==1.11.0.*", "numpy>=1.19,<2", "scipy"]
+    assert [
+        word for word in ("cudatoolkit=11.3", "1.2|1.3", "ffmpeg", "-e .") if word not in left
+    ] == []
     assert "--follow" in stackpin("init", ".", "--follow", "--force", status=2).stderr

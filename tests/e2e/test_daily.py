@@ -1,9 +1,12 @@
 """add, remove, why, outdated and venv."""
 
+import tomllib
+
 import pytest
 from support.cli import run
 from support.gpu_code import cuda_library
 from support.owners import PYTHON, Owners
+from support.projects import add_sdist, write_project
 
 STACK = """\
 # The trainer.
@@ -100,3 +103,58 @@ def test_venv_holds_exactly_the_lock(stackpin, index):
     script = "import beta; print(beta.VERSION)"
     assert run(stackpin.folder / "my env/bin/python", "-c", script) == "1.0\n"
     assert "no virtual environment" in stackpin("venv", "stack.toml", ".", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "added", "after"),
+    [
+        (["a>=1", "b", "a<2"], "a==3", ["a==3", "b"]),
+        (["a>=1", "a<2"], "a", ["a>=1", "a<2"]),
+        (["a; os_name == 'nt'"], "a", ["a; os_name == 'nt'", "a"]),
+        (["a==1; os_name == 'nt'", "a"], "a==2;os_name=='nt'", ["a==2; os_name == 'nt'", "a"]),
+    ],
+)
+def test_add_replaces_the_entries_of_its_name_and_marker(stackpin, before, added, after):
+    stackpin.write_stack(before)
+    stackpin("add", "stack.toml", added, "--no-lock")
+    assert tomllib.loads((stackpin.folder / "stack.toml").read_text())["packages"] == after
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "[source.A]\nenv.X = 1\nsystem = [\n'git',\n]\n[source.b]\nenv.Y = 1\n",
+        "[source.a.env]\nX = 1\n[source.b]\nenv.Y = 1\n",
+        "[source]\na = { env.X = 1 }\nb.env.Y = 1\n",
+        "source.a.index = 'https://index.example/simple'\nsource.b.env.Y = 1\n",
+    ],
+)
+def test_remove_takes_the_packages_settings_along(stackpin, section):
+    stackpin.write_stack(["a", "b"], section)
+    stackpin("remove", "stack.toml", "a", "--no-lock")
+    stack = tomllib.loads((stackpin.folder / "stack.toml").read_text())
+    assert stack["source"] == {"b": {"env": {"Y": 1}}}
+
+
+def test_a_stack_within_its_own_project_does_not_drift(stackpin, index):
+    index.add("beta")
+    write_project(stackpin.folder, "own")
+    stackpin.write_stack(["own @ ."], python=PYTHON, base=f"python:{PYTHON}-slim")
+    stackpin("add", "stack.toml", "beta")
+    stackpin("venv", "stack.toml", "env")
+    stackpin("lock", "stack.toml", "--check")
+
+
+def test_outdated_goes_on_past_a_release_that_is_gone(stackpin, index):
+    gone = index.add("gone")
+    for name in ("source", "wheel"):
+        add_sdist(index, name)
+    stackpin.write_stack(["gone", "source", "wheel"])
+    stackpin("lock", "stack.toml")
+    del index.files[gone]
+    add_sdist(index, "source", "2.0")
+    index.add("wheel", "2.0")
+    report = stackpin.json("outdated", "stack.toml")
+    verdicts = {release["name"]: release["verdict"] for release in report["outdated"]}
+    assert verdicts == {"source": "unknown", "wheel": "fits"}
+    assert [finding["package"] for finding in report["findings"]] == ["gone"]

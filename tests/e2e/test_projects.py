@@ -5,6 +5,7 @@ from support.environments import codes
 from support.gpu_code import cuda_library
 from support.owners import PYTHON, Owners
 from support.projects import add_sdist, commit, write_project
+from support.wheels import make_wheel
 
 STANDARD = """
 [project]
@@ -25,7 +26,7 @@ group.dev.dependencies = { checker = "*" }
 [tool.poetry.dependencies]
 python = "^3.9"
 alpha = { version = "^1.0", extras = ["fast"] }
-kernels = "*"
+kernels = { version = "*", platform = "darwin || linux", python = ">3.9" }
 server = { version = "~1", optional = true }
 """
 LOCKS = {"uv": "uv.lock", "pylock": "pylock.toml", "poetry": "poetry.lock"}
@@ -192,7 +193,9 @@ def test_a_workspace_and_sources(stackpin, index, owners, tmp_path):
     owners.write(member + "[tool.uv]\npackage = false\n", "packages/part/pyproject.toml")
     sources = f'part = {{ workspace = true }}\ntool = {{ git = "file://{tmp_path}/tool" }}\n'
     root = STANDARD.replace('"alpha[fast]"', '"part", "old", "tool"')
-    owners.write(f'{root}[tool.uv]\nworkspace.members = ["packages/*"]\n[tool.uv.sources]\n{sources}')
+    owners.write(
+        f'{root}[tool.uv]\nworkspace.members = ["packages/*"]\n[tool.uv.sources]\n{sources}'
+    )
     owners.uv("sync", "--no-dev")
     assert versions(stackpin.json("audit", "packages/part")) == {"leaf": "1.0"}
     assert versions(stackpin.json("audit", "uv.lock")).keys() == owners.installed().keys()
@@ -222,3 +225,105 @@ def test_a_file_that_is_not_read_is_named_for_what_it_is(stackpin, name, text, w
     (stackpin.folder / name).write_text(text)
     for command in (["audit", name], ["init", name], ["diff", name, name]):
         assert words in stackpin(*command, status=2).stderr
+
+
+def test_a_packages_index_holds_in_a_child_and_in_an_export(stackpin, index, owners):
+    with type(index)() as private:
+        private.add("server", "0.5")
+        private.add("leaf", "7.0")
+        stackpin.write_stack(["server", "leaf"], f"[source.server]\nindex = '{private.url}'\n")
+        stackpin("lock", "stack.toml")
+        stackpin("export", "stack.toml", "-o", "requirements.txt")
+        owners.uv("pip", "install", "--python", owners.venv, "-r", "requirements.txt")
+        assert owners.installed() == stackpin.pins() == {"leaf": "1.0", "server": "0.5"}
+        child = "name = 'a'\nextends = 'stack.toml'\noverride = ['server']\nsource.server.env.A = 1"
+        owners.write(child, "child.toml")
+        assert versions(stackpin.json("lock", "child.toml")) == stackpin.pins()
+
+
+def test_an_override_that_decides_nothing_or_too_much_is_told(stackpin, index, owners):
+    index.add("leaf", "2.0")
+    stackpin.write_stack(["leaf==1.0"], override_dependencies=["leaf==2.0"])
+    assert (
+        "'leaf==1.0' does not hold" in stackpin("lock", "stack.toml", "--strict", status=1).stdout
+    )
+    followed = [lock_with(owners, "uv")]
+    stackpin.write_stack([], requirements=followed, override_dependencies=["leaf==1.0"])
+    assert "the followed lock pins leaf" in stackpin("lock", "stack.toml", status=2).stderr
+
+
+def uv_project(dependencies, more):
+    return f'[project]\nname = "app"\nversion = "1"\ndependencies = {dependencies}\n{more}\n'
+
+
+OTHER_INDEX = '\nindex = [{ name = "b", url = "OTHER", explicit = true }]'
+SHAPES = {
+    "an overridden package from its own index": uv_project(
+        ["leaf"],
+        '[tool.uv]\noverride-dependencies = ["leaf>=0.1"]\nsources.leaf.index = "b"' + OTHER_INDEX,
+    ),
+    "the same for a dependency": uv_project(
+        ["alpha"],
+        '[tool.uv]\noverride-dependencies = ["leaf"]\nsources.leaf.index = "b"' + OTHER_INDEX,
+    ),
+    "an override from a file": uv_project(
+        ["alpha"],
+        '[tool.uv]\noverride-dependencies = ["leaf"]\n'
+        'sources.leaf.path = "wheels/leaf-0.5-py3-none-any.whl"',
+    ),
+    "a group with an extra's name": uv_project(
+        ["leaf"],
+        'optional-dependencies.test = ["server"]\n'
+        '[dependency-groups]\ntest = ["checker"]\nci = [{ include-group = "test" }]',
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_project_its_lock_and_both_stacks_agree_with_uv(stackpin, index, owners, shape):
+    with type(index)() as other:
+        wheel = other.add("leaf", "0.5")
+        (stackpin.folder / "wheels").mkdir()
+        (stackpin.folder / "wheels" / wheel).write_bytes(other.files[wheel])
+        owners.write(SHAPES[shape].replace("OTHER", other.url))
+        has_group = "ci = " in SHAPES[shape]
+        owners.uv("sync", *["--group=ci"] * has_group)
+        installed = owners.installed()
+        for file in ("pyproject.toml", "uv.lock"):
+            report = stackpin.json("audit", file + "[ci]" * has_group, "--strict")
+            assert versions(report) == installed
+        other.add("leaf", "0.6")
+        for options in ([], ["--follow"]):
+            adopt(stackpin, "uv.lock" + "[ci]" * has_group, *options)
+            assert stackpin.pins() == installed
+
+
+@pytest.mark.parametrize(
+    ("edited", "words"),
+    [
+        (uv_project(["alpha[fast]"], ""), "lacks that extra"),
+        (uv_project(["alpha"], '[tool.uv]\nconstraint-dependencies = ["leaf<1"]'), "leaf<1"),
+        (
+            uv_project(["alpha"], '[tool.uv]\nsources.alpha.index = "b"' + OTHER_INDEX),
+            "takes alpha",
+        ),
+    ],
+)
+def test_other_edits_since_the_lock_are_told(stackpin, owners, edited, words):
+    owners.write(uv_project(["alpha"], ""))
+    owners.uv("lock")
+    stackpin("audit", "uv.lock", "--strict")
+    owners.write(edited.replace("OTHER", "https://index.example/simple"))
+    assert words in stackpin("audit", "uv.lock", "--strict", status=1).stdout
+
+
+def test_a_local_folder_of_wheels_and_a_default_group_that_conflicts(stackpin, owners):
+    name, content = make_wheel("near")
+    (stackpin.folder / "wheels").mkdir()
+    (stackpin.folder / "wheels" / name).write_bytes(content)
+    settings = '[dependency-groups]\ncpu = ["leaf"]\ngpu = ["server"]\n[tool.uv]\n'
+    settings += 'find-links = ["wheels"]\ndefault-groups = ["cpu"]\n'
+    owners.write(uv_project(["near"], settings + 'conflicts = [[{group="cpu"}, {group="gpu"}]]'))
+    owners.uv("lock")
+    assert versions(stackpin.json("audit", "uv.lock")).keys() == {"near", "leaf"}
+    assert versions(stackpin.json("audit", "uv.lock[gpu]")).keys() == {"near", "server"}

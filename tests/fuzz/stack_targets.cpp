@@ -9,13 +9,13 @@
 #include "formats/readers.hpp"
 #include "formats/stack_file.hpp"
 #include "formats/starter.hpp"
+#include "python/marker.hpp"
 #include "python/requirement.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
 #include "util/characters.hpp"
-#include "util/sha256.hpp"
-#include "python/marker.hpp"
 #include "util/process.hpp"
+#include "util/sha256.hpp"
 #include "util/toml_reader.hpp"
 
 namespace stackpin::fuzz {
@@ -44,7 +44,7 @@ void requirement(const std::string& text) {
 
 void marker(const std::string& text) {
   const MarkerValues values = {{3, 12}, "x86_64", {"gpu"}, {"dev"}};
-  const auto left = reduce_marker(parse_marker(text), values);
+  const auto left = reduce_marker(text, values);
   must_accept([&] { require(!left || reduce_marker(*left, values) == left); });
 }
 
@@ -75,7 +75,8 @@ Parser project_file(const char* name, const char* brackets) {
     const Strings parts = parts_of(input, 3);
     put("pyproject.toml", parts[1]);
     put_program("uv");
-    answer_programs_with([&](const Command& /*command*/) { return ProcessResult{.out = parts[2]}; });
+    answer_programs_with(
+        [&](const Command& /*command*/) { return ProcessResult{.out = parts[2]}; });
     check_starter(put(name, parts[0]).string() + brackets);
   };
 }
@@ -151,7 +152,10 @@ void lock_file(const std::string& text) {
 }  // namespace
 
 Parsers requirement_parsers() {
-  return {{"requirement", requirement}, {"marker", marker}, {"file", requirements_file}, {"pyproject", pyproject}};
+  return {{"requirement", requirement},
+          {"marker", marker},
+          {"file", requirements_file},
+          {"pyproject", pyproject}};
 }
 
 Parsers project_parsers() {

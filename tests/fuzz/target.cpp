@@ -11,15 +11,23 @@
 namespace stackpin::fuzz {
 
 const std::map<std::string, Parsers>& targets() {
-  static const std::map<std::string, Parsers> all = {
-      {"archive", archive_parsers()},   {"cluster", cluster_parsers()},
-      {"commands", command_parsers()},  {"elf", elf_parsers()},
-      {"gpu-code", gpu_code_parsers()}, {"image", image_parsers()},
-      {"lock", lock_parsers()},         {"probe", probe_parsers()}, {"projects", project_parsers()},
-      {"registry", registry_parsers()}, {"requirements", requirement_parsers()},
-      {"servers", server_parsers()},    {"settings", settings_parsers()},
-      {"stack", stack_parsers()},       {"tools", tool_parsers()},
-      {"wheel", wheel_parsers()},       {"words", word_parsers()}};
+  static const std::map<std::string, Parsers> all = {{"archive", archive_parsers()},
+                                                     {"cluster", cluster_parsers()},
+                                                     {"commands", command_parsers()},
+                                                     {"elf", elf_parsers()},
+                                                     {"gpu-code", gpu_code_parsers()},
+                                                     {"image", image_parsers()},
+                                                     {"lock", lock_parsers()},
+                                                     {"probe", probe_parsers()},
+                                                     {"projects", project_parsers()},
+                                                     {"registry", registry_parsers()},
+                                                     {"requirements", requirement_parsers()},
+                                                     {"servers", server_parsers()},
+                                                     {"settings", settings_parsers()},
+                                                     {"stack", stack_parsers()},
+                                                     {"tools", tool_parsers()},
+                                                     {"wheel", wheel_parsers()},
+                                                     {"words", word_parsers()}};
   return all;
 }
 

@@ -260,7 +260,6 @@ TEST_CASE("pasted listings are requirements") {
                    {"pytorch  2.3.1  py3.12_cuda12.1_0  pytorch", "zlib  1.2.13  h5eee18b_1",
                     "Package Version Editable project location\napp 0.1 /src/app"}},
                   {"a list's bullet", {"- jax==0.6.1\nflax"}},
-                  {"conda environment file", {"name: ml\ndependencies:\n  - jax"}},
                   {"this is JSON or TOML", {"{\n\"schema\": 1\n}"}}},
                  content_of);
 }

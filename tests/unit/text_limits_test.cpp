@@ -78,7 +78,8 @@ TEST_CASE("a project's groups cannot multiply without end") {
       text += fmt::format("g{} = [{}]\n", i, replace_all(entries, "@", fmt::format("g{}", i - 1)));
     }
     put(folder, "pyproject.toml", text);
-    return read_project(folder.path() / fmt::format("pyproject.toml[g{}]", depth), {}, linux_amd64, "");
+    return read_project(folder.path() / fmt::format("pyproject.toml[g{}]", depth), {}, linux_amd64,
+                        "");
   };
   CHECK(read("{include-group = '@'}, 'p[@]'", 50).requirements == Strings{"a"});
   CHECK_ERROR(read("'p[@]'", 70), too_deep);

@@ -32,10 +32,15 @@ def all_seeds():
         "requirements": {
             "requirement": REQUIREMENTS,
             "file": [(REQUIREMENTS_FILE, "scipy<2\n"), listing],
-            "marker": ["python_full_version >= '3.12.3' and ('dev' in dependency_groups or os_name != 'nt')"],
+            "marker": [
+                "python_full_version >= '3.12.3' and ('dev' in dependency_groups or 'a' in extras)"
+            ],
             "pyproject": [PYPROJECT, UV_PROJECT, POETRY_PROJECT],
         },
-        "stack": {"stack": [(STACK, "scipy<2\n"), MATRIX, *APPLICATIONS], "package-list": [STACK, *APPLICATIONS]},
+        "stack": {
+            "stack": [(STACK, "scipy<2\n"), MATRIX, *APPLICATIONS],
+            "package-list": [STACK, *APPLICATIONS],
+        },
         "projects": PROJECTS,
         "lock": {"lock": locks()},
         "words": WORDS,
