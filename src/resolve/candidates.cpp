@@ -309,7 +309,10 @@ bool Candidates::mind_skipped_releases(const Resolution& chosen) {
       resolve_with_uv(insisting, settings());
     } catch (const UvError& error) {
       const Strings sources = error.packages_without_wheels();
-      if (!m_sources.builds()) {
+      const bool has_lost_an_extra = std::ranges::any_of(
+          chosen.warnings,
+          [&](const std::string& warning) { return says_extra_is_missing(warning, package.name); });
+      if (!m_sources.builds() || has_lost_an_extra) {
         has_changed |= work_around(error);
       } else if (!sources.empty()) {
         m_skipped.push_back(

@@ -330,3 +330,14 @@ def test_a_failed_build_keeps_its_log(stackpin):
     process = stackpin.start(*LOCK)
     log = process.communicate()[1].partition("the whole log is ")[2].strip()
     assert "the compiler said no" in (stackpin.folder / log).read_text()
+
+
+def test_a_release_too_old_for_the_extra_is_no_way_around_a_source(stackpin, index):
+    index.add("engine", "0.0")
+    index.add(
+        "engine", "2.0", metadata=["Provides-Extra: jax", "Requires-Dist: part; extra=='jax'"]
+    )
+    add_sdist(index, "part")
+    stackpin.write_stack(["engine[jax]"])
+    stackpin(*LOCK)
+    assert stackpin.pins() == {"engine": "2.0", "part": "1.0"}
