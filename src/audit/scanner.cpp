@@ -18,7 +18,9 @@ std::vector<PackageFacts> Scanner::scan(std::vector<LockedPackage>& packages) co
   std::uint64_t unseen_bytes = 0;
   for (std::size_t i = 0; i < packages.size(); ++i) {
     if (packages[i].file.empty()) {
-      facts[i] = {.name = packages[i].name, .version = packages[i].version};
+      facts[i] = {.name = packages[i].name,
+                  .version = packages[i].version,
+                  .requirements = packages[i].unbuilt_requirements};
       continue;
     }
     if (auto known = recall_facts(packages[i], cache)) {

@@ -26,6 +26,8 @@ struct LockedPackage {
   std::optional<WheelFacts> facts;
   /// None for a wheel from an index.
   std::optional<Source> source;
+  /// What a source that was left unbuilt requires, where that is known. No lock holds it.
+  Strings unbuilt_requirements;
 
   /// An audit of a conda environment judges its packages beside the wheels. No lock holds one.
   [[nodiscard]] bool is_of_conda() const { return !file.empty() && !file.ends_with(".whl"); }

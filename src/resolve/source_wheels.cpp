@@ -124,8 +124,10 @@ LockedPackage SourceWheels::wheel_of_sdist(const ResolvedPackage& package) {
   const Download sdist = package.sdist.value_or(Download());
   if (!builds()) {
     const bool is_followed = m_lock.stack.pins.files.contains(package.name);
-    return unbuilt_package(package.name, package.version, sdist.file,
-                           !m_requirements[release] && !is_followed);
+    LockedPackage unbuilt = unbuilt_package(package.name, package.version, sdist.file,
+                                            !m_requirements[release] && !is_followed);
+    unbuilt.unbuilt_requirements = m_requirements[release].value_or(Strings());
+    return unbuilt;
   }
   if (m_sdists.contains(release) && is_current(m_sdists[release])) {
     return m_sdists[release].wheel;

@@ -122,6 +122,12 @@ void add_toolkit(const Lock& lock, const Target& target, BuildPlan& plan) {
     return;
   }
   add_sorted(plan.conda, has_conda_nvcc ? Strings() : Strings{nvcc_spec(lock, target)});
+  // Sources take its headers for granted, and JAX has no wheel of it.
+  if (!has_conda_nvcc && std::ranges::none_of(lock.packages, [](const LockedPackage& package) {
+        return package.name.starts_with("nvidia-nvtx");
+      })) {
+    add_sorted(plan.conda, {"cuda-nvtx-dev"});
+  }
   // Debian's own may be too new for this nvcc, and so may its C library's headers.
   add_sorted(plan.conda, is_given("gxx") ? Strings() : Strings{compiler_spec(lock)});
   plan.environment.insert(

@@ -3,6 +3,7 @@
 import pytest
 from support.environments import codes
 from support.gpu_code import cuda_library, library
+from support.projects import add_sdist
 
 H100 = ["--gpu", "H100", "--driver", "580"]
 FOR_H100 = '[target]\ngpus = ["H100"]\n'
@@ -85,6 +86,8 @@ def test_a_package_of_cuda_source_needs_nvcc(stackpin, index):
     report = audit(stackpin, ["splat", "samples"], *H100, status=1)
     assert said(report, "missing-program").startswith("error: splat 1 needs nvcc")
     assert audit(stackpin, ["splat"])["findings"] == []
+    add_sdist(index, "app", requirements=["splat"])
+    assert said(audit(stackpin, ["app"], *H100), "missing-program").startswith("warning: splat")
 
 
 @pytest.mark.parametrize(("ending", "status"), [("assert home", 1), ("return home", 0)])
