@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "util/error.hpp"
 #include "util/nesting.hpp"
@@ -29,14 +30,18 @@ class YamlReader {
 
   YamlNode read() {
     YamlNode root;
+    bool has_root = false;
     while (advance() != YAML_STREAM_END_EVENT) {
       if (m_event.type == YAML_DOCUMENT_START_EVENT) {
         advance();
         YamlNode document = read_node(0);
-        if (root.kind != YamlNode::Kind::absent && document.kind != YamlNode::Kind::absent) {
+        if (document.kind == YamlNode::Kind::absent) {
+          continue;
+        }
+        if (std::exchange(has_root, true)) {
           fail(document.line, "a second document starts here", "keep one in each file");
         }
-        root = root.kind == YamlNode::Kind::absent ? std::move(document) : std::move(root);
+        root = std::move(document);
       }
     }
     return root;

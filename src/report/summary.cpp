@@ -224,6 +224,7 @@ std::string summarize(const CacheResult& result, const Report& /*report*/) {
 
 std::string format_dependencies(const std::vector<Dependency>& dependencies) {
   std::vector<Strings> rows;
+  rows.reserve(dependencies.size());
   for (const auto& [of, requirement, path] : dependencies) {
     rows.push_back(
         {"  " + of, requirement + (path.size() > 1 ? "  (" + join(path, " > ") + ")" : "")});

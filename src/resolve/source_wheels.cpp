@@ -31,7 +31,7 @@ SourceWheels::Made SourceWheels::make(const std::string& name, const Source& sou
     return versions_of(m_lock.packages);
   };
   const Lock lock = m_lock;
-  LockedPackage wheel = make_wheel(lock, {name, source, url, settle_once}, m_context);
+  const LockedPackage wheel = make_wheel(lock, {name, source, url, settle_once}, m_context);
   return {wheel, built_against(m_lock, wheel), source.location};
 }
 

@@ -20,10 +20,12 @@ void BuildLog::add(std::string_view piece) {
   m_open_line.erase(0, length);
   m_file.write(lines);
   const auto now = std::chrono::steady_clock::now();
-  if (now - m_shown_at >= std::chrono::seconds(5) && !trim(lines).empty() && !is_in_ci()) {
+  const std::string last = last_lines(lines, 1);
+  // A compiler marks the source that it quotes with a bar.
+  if (now - m_shown_at >= std::chrono::seconds(5) && !trim(last).empty() && !contains(last, "| ") &&
+      !is_in_ci()) {
     m_shown_at = now;
-    say(fmt::format("  {} s: {:.100}", (now - m_start) / std::chrono::seconds(1),
-                    printable(last_lines(lines, 1))));
+    say(fmt::format("  {} s: {:.100}", (now - m_start) / std::chrono::seconds(1), printable(last)));
   }
 }
 

@@ -100,7 +100,7 @@ std::string nvcc_spec(const Lock& lock, const Target& target) {
 }
 
 /// The wheel must load with the base's libstdc++, which is as old as its glibc.
-std::string compiler_spec(const Lock& lock) {
+const char* compiler_spec(const Lock& lock) {
   if (lock.glibc >= Version{2, 39}) {
     return "gxx<14";
   }

@@ -123,7 +123,7 @@ class ProjectLocker {
   /// conda's solver answers for how its own packages fit together, so only their hardware is
   /// judged.
   void check(std::vector<PackageFacts> facts, Lock& lock) {
-    System system = {
+    const System system = {
         .knowledge = m_conda.is_whole ? System::Knowledge::no_cuda : System::Knowledge::none,
         .has_other_modules = m_project.conda.has_value(),
         .machine = std::string(lock.stack.platform.machine)};

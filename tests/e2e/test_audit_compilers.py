@@ -104,6 +104,15 @@ find()
     assert codes(report, "error") == ["missing-program"] * status
 
 
+def test_transformer_engine_opens_curand_by_name(stackpin, index):
+    index.add("transformer-engine-cu12", "2", {"transformer_engine/k.so": cuda_library("sm_90")})
+    index.add("nvidia-curand-cu12", "10", {"nvidia/curand/libcurand.so.10": cuda_library("sm_90")})
+    report = audit(stackpin, ["transformer-engine-cu12"], *H100)
+    assert "libcurand.so for its import" in said(report, "missing-library")
+    both = ["transformer-engine-cu12", "nvidia-curand-cu12"]
+    assert audit(stackpin, both, *H100)["findings"] == []
+
+
 def test_cupy_needs_an_nvrtc_that_knows_the_gpu(stackpin, index):
     index.add("cupy-cuda12x", "13", {"cupy/k.so": cuda_library("sm_90 sm_120")})
     index.add("nvidia-cuda-nvrtc-cu12", "12.4", {"nvidia/libnvrtc.so.12": compiler(80, 90)})
