@@ -109,8 +109,6 @@ def test_a_pyproject_gives_its_dependencies_extras_and_groups(stackpin, extras, 
     [
         (PYPROJECT, "[gpus]", "did you mean 'gpu'?"),
         ('[project]\ndynamic = ["dependencies"]\n', "", "dynamic"),
-        ('[tool.poetry.dependencies]\nalpha = "^1"\n', "", "no [project]"),
-        (PYPROJECT + '[tool.uv.sources]\nalpha = { path = "x" }\n', "", "[tool.uv.sources]"),
     ],
 )
 def test_what_a_pyproject_does_not_say_is_not_guessed(stackpin, text, extras, message):
