@@ -193,7 +193,7 @@ class Bench:
         """One layer, and no wheel in the context: the quickest form of such a Dockerfile."""
         context = self.folder / "peer"
         context.mkdir(exist_ok=True)
-        pins = re.findall(r"(?m)^\S+===\S+", (self.folder / "context/requirements.txt").read_text())
+        pins = re.findall(r"(?m)^\S+==\S+", (self.folder / "context/requirements.txt").read_text())
         (context / "pins.txt").write_text("\n".join(pins))
         options = f"-q --no-deps --no-index --find-links {wheels} -r /pins.txt"
         if installer == "uv":

@@ -9,6 +9,12 @@ ARG PLATFORM=linux/amd64
 ARG BASE=python:3.13-slim-trixie
 
 FROM --platform=${PLATFORM} ${BASE} AS base
+# An archive of the files that the mirror has dropped. The default is apt's own.
+ARG STACKPIN_DEBIAN_SNAPSHOT
+# With 1, a file that neither has is an error.
+ARG FROZEN
+COPY debian-packages.sh debian-packages.txt /stack/
+RUN sh /stack/debian-packages.sh debian-13 && rm -rf /stack
 
 FROM base AS install
 USER root

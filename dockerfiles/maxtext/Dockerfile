@@ -26,6 +26,12 @@ RUN set -eu; \
     rm -rf /opt/conda-forge/conda-meta
 
 FROM --platform=${PLATFORM} ${BASE} AS base
+# An archive of the files that the mirror has dropped. The default is apt's own.
+ARG STACKPIN_DEBIAN_SNAPSHOT
+# With 1, a file that neither has is an error.
+ARG FROZEN
+COPY debian-packages.sh debian-packages.txt /stack/
+RUN sh /stack/debian-packages.sh debian-13 && rm -rf /stack
 COPY --from=conda /opt/conda-forge /opt/conda-forge
 
 FROM base AS install

@@ -9,14 +9,12 @@ ARG PLATFORM=linux/amd64
 ARG BASE=python:3.13-slim-trixie
 
 FROM --platform=${PLATFORM} ${BASE} AS base
-# A base that has these already needs no network.
-RUN set -eu; \
-    packages="g++ gcc libc6-dev libpython3.13-dev"; \
-    if ! dpkg --status $packages >/dev/null 2>&1; then \
-      apt-get update; \
-      DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $packages; \
-      rm -rf /var/lib/apt/lists/*; \
-    fi
+# An archive of the files that the mirror has dropped. The default is apt's own.
+ARG STACKPIN_DEBIAN_SNAPSHOT
+# With 1, a file that neither has is an error.
+ARG FROZEN
+COPY debian-packages.sh debian-packages.txt /stack/
+RUN sh /stack/debian-packages.sh debian-13 g++ gcc libc6-dev libpython3.13-dev && rm -rf /stack
 
 FROM base AS install
 USER root

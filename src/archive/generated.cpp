@@ -37,7 +37,7 @@ bool is_result_starting(const fs::path& path, const std::string& start) {
       (start.starts_with("<?xml ") && contains(start, "<testsuites name=\"stackpin")) ||
       (start.starts_with("<!DOCTYPE html>") &&
        contains(start, R"("generator" content="stackpin")"));
-  return is_image || is_export || is_report;
+  return is_image || start.starts_with(bundle_listing) || is_export || is_report;
 }
 
 }  // namespace
@@ -52,7 +52,8 @@ bool is_of_build_context(const fs::path& path) {
       (name.starts_with("stackpin-copy-") && name.ends_with(".tar.gz"))) {
     return true;
   }
-  if (name == "Dockerfile" || name == "requirements.txt" || name.starts_with("conda-")) {
+  if (name == "Dockerfile" || name == "requirements.txt" || name.starts_with("conda-") ||
+      name.starts_with("debian-packages.")) {
     return is_marked_as_generated(path);
   }
   const fs::path folder = path.parent_path();

@@ -132,6 +132,12 @@ void TarWriter::add(TarEntry entry, std::string_view content) {
   write(content);
 }
 
+void TarWriter::add_file(const std::string& path, const fs::path& source) {
+  const File file = File::open_to_read(source);
+  begin({.path = path, .size = file.size()});
+  file.stream(0, file.size(), [&](std::string_view piece) { write(piece); });
+}
+
 void TarWriter::finish() {
   check(archive_write_close(m_archive));
 }
@@ -155,6 +161,8 @@ void read_tar(const fs::path& path,
     }
   };
   archive_read_support_format_tar(reader.get());
+  archive_read_support_format_ar(reader.get());
+  archive_read_support_filter_xz(reader.get());
   archive_read_support_filter_gzip(reader.get());
   archive_read_support_filter_zstd(reader.get());
   require(archive_read_open_filename(reader.get(), path.c_str(), buffer.size()) == ARCHIVE_OK);
@@ -167,6 +175,22 @@ void read_tar(const fs::path& path,
     throw_if_interrupted();
     visit(describe(entry), content);
   }
+}
+
+std::string read_whole(const TarEntry& entry, const TarContent& content) {
+  check_size_in_memory(entry.path, entry.size);
+  std::string text;
+  content([&](std::string_view piece) { text += piece; });
+  return text;
+}
+
+void extract_from_deb(const fs::path& deb, std::string_view part, const fs::path& destination) {
+  const File file = File::open_to_append(destination);
+  read_tar(deb, [&](const TarEntry& entry, const TarContent& content) {
+    if (entry.path.starts_with(part)) {
+      content([&](std::string_view piece) { file.write(piece); });
+    }
+  });
 }
 
 }  // namespace stackpin

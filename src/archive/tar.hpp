@@ -41,6 +41,7 @@ class TarWriter {
 
   /// A whole file.
   void add(TarEntry entry, std::string_view content);
+  void add_file(const std::string& path, const fs::path& source);
 
   void finish();
 
@@ -56,8 +57,14 @@ class TarWriter {
 /// Passes an entry's content to a sink.
 using TarContent = std::function<void(const ByteSink&)>;
 
-/// Reads a tar file, plain or compressed with gzip or zstd.
+/// Reads a tar file, plain or compressed with gzip, zstd or xz, or the ar file that a .deb is.
 void read_tar(const fs::path& path,
               const std::function<void(const TarEntry&, const TarContent&)>& visit);
+
+/// Refuses an entry that is too large to hold in memory.
+std::string read_whole(const TarEntry& entry, const TarContent& content);
+
+/// Writes a Debian package's "control.tar" or "data.tar", still compressed, to a new file.
+void extract_from_deb(const fs::path& deb, std::string_view part, const fs::path& destination);
 
 }  // namespace stackpin

@@ -92,7 +92,7 @@ System System::of(const Lock& lock) {
       system.headers_package.clear();
     }
   } else if (stack.bootstrap_suite()) {
-    system.debian = lock.system;
+    system.debian = versions_of(lock.system);
     system.has_unlisted_libraries = !stack.system.empty();
     system.installer = stack.auto_system ? Installer::lock : Installer::stack_file;
     if (lock.system.contains("clang")) {

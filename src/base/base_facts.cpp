@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/mmdebstrap.hpp"
+#include "base/debian_control.hpp"
 #include "base/root_files.hpp"
 #include "formats/json.hpp"
 #include "model/frameworks.hpp"
@@ -50,7 +50,8 @@ Keep what_to_keep(const std::string& path) {
       (name.starts_with("libstdc++.so.6") && !name.ends_with(".py"))) {
     return Keep::library;
   }
-  if (path == dpkg_status || name == "patchlevel.h" || path.starts_with("/etc/ld.so.conf")) {
+  if (path == dpkg_status || name == "patchlevel.h" || name == "os-release" ||
+      path.starts_with("/etc/ld.so.conf")) {
     return Keep::content;
   }
   const bool is_marker = path.ends_with("/asyncio/__init__.py") ||
@@ -67,6 +68,7 @@ class BaseReader {
 
   BaseContent read(const Version& python) {
     m_content.debian = parse_dpkg_status(text_of(dpkg_status));
+    m_content.facts.distribution = parse_os_release(text_of("/etc/os-release"));
     m_content.facts.has_environment = m_files.find(paths::venv + "/pyvenv.cfg") != nullptr;
     find_libraries();
     find_python(python);
@@ -144,7 +146,8 @@ class BaseReader {
     }
     // A release of glibc that adds no symbol defines no version of its own.
     if (m_content.debian.contains("libc6")) {
-      const Version packaged = Version::parse_prefix(m_content.debian["libc6"]).value_or(Version());
+      const Version packaged =
+          Version::parse_prefix(m_content.debian["libc6"].version).value_or(Version());
       facts.glibc =
           std::max(facts.glibc, packaged.part(0) == 2 ? packaged.minor_series() : Version());
     }
@@ -177,7 +180,7 @@ class BaseReader {
     const std::string name = "python" + series.str();
     Strings claims = split(text_of(fmt::format("{}/include/{}/patchlevel.h", prefix, name)), '"');
     if (prefix == "/usr" && m_content.debian.contains(name)) {
-      claims.push_back(m_content.debian.at(name));
+      claims.push_back(m_content.debian.at(name).version);
     }
     claims.push_back(variable_of(m_base, "PYTHON_VERSION"));
     for (const std::string& claim : claims) {
@@ -217,7 +220,7 @@ class BaseReader {
 std::optional<BaseContent> recall_content(const std::string& inputs, const Cache& cache) {
   try {
     const OrderedJson json = OrderedJson::parse(cache.read_record(inputs).value_or(""));
-    return BaseContent{base_from_json(json.at("facts")), json.at("debian")};
+    return BaseContent{base_from_json(json.at("facts")), read_debian_packages(json)};
   } catch (const std::exception&) {
     return std::nullopt;  // A damaged record is only a miss.
   }
@@ -263,12 +266,8 @@ std::vector<Finding> hidden_by_the_image(const BaseFacts& base) {
 
 BaseContent inspect_base(const Base& base, const Version& python, const Cache& cache) {
   const std::string id = digest_of(base.config);
-  std::string inputs = fmt::format("base facts 3\n{} {}", id, python.str());
-  // Every record of this version was searched for these, so only others go into the key.
-  const std::set<std::string> always_sought = {"jax", "tensorflow", "torch"};
-  for (const std::string& package : framework_packages()) {
-    inputs += always_sought.contains(package) ? "" : " " + package;
-  }
+  std::string inputs = fmt::format("base facts 4\n{} {}", id, python.str());
+  inputs += " " + join(framework_packages(), " ");
   for (const Layer& layer : base.layers) {
     inputs += "\n" + layer.diff_id;
   }
@@ -277,10 +276,9 @@ BaseContent inspect_base(const Base& base, const Version& python, const Cache& c
     say("reading the base's libraries and its Python");
     content = BaseReader(base, cache).read(python);
     content->facts.id = id;
-    cache.write_record(
-        inputs,
-        OrderedJson{{"facts", base_to_json(content->facts)}, {"debian", content->debian}}.dump(
-            -1, ' ', false, OrderedJson::error_handler_t::replace));
+    OrderedJson record = {{"facts", base_to_json(content->facts)}};
+    write_debian_packages(content->debian, record);
+    cache.write_record(inputs, record.dump(-1, ' ', false, OrderedJson::error_handler_t::replace));
   }
   content->facts.digest = base.digest;
   return *content;

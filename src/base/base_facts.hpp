@@ -7,7 +7,7 @@ namespace stackpin {
 struct BaseContent {
   BaseFacts facts;
   /// Empty for a base without dpkg.
-  PackageVersions debian;
+  DebianPackages debian;
 };
 
 /// Reads a base's layers without running them, or recalls what was once read.

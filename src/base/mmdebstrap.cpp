@@ -3,24 +3,35 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "archive/tar.hpp"
+#include "base/debian_control.hpp"
+#include "base/debian_files.hpp"
 #include "model/paths.hpp"
+#include "store/url.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"
+#include "util/sha256.hpp"
+#include "util/temporary.hpp"
 
 namespace stackpin {
 namespace {
 
-Command mmdebstrap_command(const Stack& stack, const Strings& options, const std::string& target) {
+/// To add to a system that has apt.
+std::string packages_to_include(const Stack& stack) {
   Strings packages = {"ca-certificates"};
   if (stack.uses_debian_python()) {
     packages.insert(packages.end(), {"python3", "python3-pip", "python3-venv"});
   }
   packages.insert(packages.end(), stack.system.begin(), stack.system.end());
+  return join(packages, ",");
+}
+
+Command mmdebstrap_command(const Stack& stack, const Strings& options, const std::string& target,
+                           const std::string& mirror = chosen_debian_mirror()) {
   Command command = {
-      .arguments = {"mmdebstrap", "--verbose", "--variant=apt",
-                    fmt::format("--architectures={}", stack.platform.arch),
-                    "--include=" + join(packages, ",")},
+      .arguments = {"mmdebstrap", "--verbose",
+                    fmt::format("--architectures={}", stack.platform.arch)},
       .environment = {{"SOURCE_DATE_EPOCH", std::to_string(paths::file_time)},
                       {"LC_ALL", "C.UTF-8"},
                       {"LANGUAGE", std::nullopt},
@@ -32,7 +43,7 @@ Command mmdebstrap_command(const Stack& stack, const Strings& options, const std
   command.arguments.insert(command.arguments.end(), options.begin(), options.end());
   command.arguments.push_back(stack.bootstrap_suite().value_or(""));
   command.arguments.push_back(target);
-  if (const std::string mirror = chosen_debian_mirror(); !mirror.empty()) {
+  if (!mirror.empty()) {
     command.arguments.push_back(mirror);
   }
   return command;
@@ -71,6 +82,67 @@ Error explain_mmdebstrap_failure(const Stack& stack, const std::string& log) {
           "root or user namespaces (apt-get install uidmap)"};
 }
 
+/// For a run that installs nothing, and so needs no emulator and no rights.
+ProcessResult ask_mmdebstrap(const Stack& stack, Strings options, const std::string& target) {
+  options.emplace_back("--skip=check/qemu");
+  if (geteuid() != 0) {
+    options.emplace_back("--mode=chrootless");
+  }
+  ProcessResult result = run(mmdebstrap_command(stack, options, target));
+  if (!result.ok()) {
+    throw explain_mmdebstrap_failure(stack, result.out + result.err);
+  }
+  return result;
+}
+
+void run_bootstrap(const Stack& stack, const Strings& more_options, const std::string& mirror,
+                   const ByteSink& sink) {
+  Strings options = {
+      "--variant=apt", "--format=tar", "--dpkgopt=path-exclude=/usr/share/doc/*",
+      "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+      "--dpkgopt=path-exclude=/usr/share/info/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
+      "--dpkgopt=path-exclude=/usr/share/man/*",
+      // Some packages' scripts fail without the folders that their pages would go in.
+      "--dpkgopt=path-include=/usr/share/man/man[1-9]"};
+  options.insert(options.end(), more_options.begin(), more_options.end());
+  Command command = mmdebstrap_command(stack, options, "-", mirror);
+  command.on_output = sink;
+  if (const ProcessResult result = run(command); !result.ok()) {
+    throw explain_mmdebstrap_failure(stack, result.err);
+  }
+}
+
+std::string control_of(const fs::path& deb) {
+  const TemporaryFolder folder;
+  extract_from_deb(deb, "control.tar", folder.path() / "control");
+  std::string control;
+  read_tar(folder.path() / "control", [&](const TarEntry& entry, const TarContent& content) {
+    control += entry.path == "control" ? read_whole(entry, content) : "";
+  });
+  return std::string(trim(control));
+}
+
+/// A flat repository of the lock's files alone. Without root, apt runs as another user.
+void write_repository(const Lock& lock, const Cache& cache, const fs::path& folder) {
+  std::string list;
+  for (const auto& [name, package] : lock.system) {
+    const fs::path deb = folder / (package.sha256 + ".deb");
+    copy_from_cache(cache.wheel(package.sha256), deb, file_name_of(package));
+    list += fmt::format("{}\nFilename: {}\nSize: {}\nSHA256: {}\n\n", control_of(deb),
+                        deb.filename().string(), package.size, package.sha256);
+  }
+  write_file(folder / "Packages", list);
+  // mmdebstrap takes the essential packages only from the suite that it was asked for.
+  write_file(
+      folder / "Release",
+      fmt::format("Codename: {}\nDate: Thu, 01 Jan 1970 00:00:01 UTC\nSHA256:\n {} {} Packages\n",
+                  lock.stack.bootstrap_suite().value_or(""), sha256_hex(list), list.size()));
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    fs::permissions(entry, static_cast<fs::perms>(0644));
+  }
+  fs::permissions(folder, static_cast<fs::perms>(0755));
+}
+
 }  // namespace
 
 bool is_refusal_of_apt(std::string_view log) {
@@ -82,68 +154,60 @@ std::string chosen_debian_mirror() {
   return get_env("STACKPIN_DEBIAN_MIRROR").value_or("");
 }
 
-PackageVersions simulate_bootstrap(const Stack& stack, const Strings& if_offered) {
+DebianPackages simulate_bootstrap(const Stack& stack, const Strings& if_offered) {
   Stack request = stack;
-  // This essential package provides lsb-base, so a real run never installs that. A simulation
-  // forgets what it has installed, and must be told again.
-  Strings offered = if_offered;
-  offered.emplace_back("sysvinit-utils");
-  for (const std::string& name : offered) {
+  for (const std::string& name : if_offered) {
     // To apt, a pattern that matches nothing is no error.
     request.system.push_back(fmt::format("?exact-name({})?not(?virtual)", name));
   }
-  // Nothing is run in a simulation, so another platform needs no emulator, and a user no rights.
-  Strings options = {"--simulate", "--skip=check/qemu"};
-  if (geteuid() != 0) {
-    options.emplace_back("--mode=chrootless");
+  const TemporaryFolder lists;
+  make_folders(lists.path() / "partial");
+  // A simulation forgets what it has installed, so it must be asked for everything at once.
+  const ProcessResult result =
+      ask_mmdebstrap(stack,
+                     {"--simulate", "--skip=cleanup", "--variant=custom", "--include=?essential",
+                      "--include=apt," + packages_to_include(request),
+                      fmt::format("--aptopt=Dir::State::Lists \"{}\"", lists.path().string())},
+                     "/dev/null");
+  const PackageVersions versions = parse_simulation(result.out + result.err);
+  if (!versions.contains("libc6")) {
+    throw explain_mmdebstrap_failure(stack, result.out + result.err);
   }
-  const ProcessResult result = run(mmdebstrap_command(request, options, "/dev/null"));
-  const std::string log = result.out + result.err;
-  PackageVersions packages;
-  for (const std::string& line : split_lines(log)) {
-    // Inst libc6 (2.41-12 Debian:13.1/stable [amd64])
-    const Strings words = split_words(line);
-    if (words.size() >= 3 && words[0] == "Inst" && words[2].starts_with('(')) {
-      packages[words[1].substr(0, words[1].find(':'))] = words[2].substr(1);
-    }
-  }
-  if (!result.ok() || !packages.contains("libc6")) {
-    throw explain_mmdebstrap_failure(stack, log);
-  }
-  return packages;
+  return find_in_lists(versions, {std::string(stack.platform.arch), "all"}, lists.path());
 }
 
-void run_bootstrap(const Stack& stack, const ByteSink& sink) {
-  Command command = mmdebstrap_command(
-      stack,
-      {"--format=tar", "--dpkgopt=path-exclude=/usr/share/doc/*",
-       "--dpkgopt=path-include=/usr/share/doc/*/copyright",
-       "--dpkgopt=path-exclude=/usr/share/info/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
-       "--dpkgopt=path-exclude=/usr/share/man/*",
-       // Some packages' scripts fail without the folders that their pages would go in.
-       "--dpkgopt=path-include=/usr/share/man/man[1-9]"},
-      "-");
-  command.on_output = sink;
-  const ProcessResult result = run(command);
-  if (!result.ok()) {
-    throw explain_mmdebstrap_failure(stack, result.err);
-  }
-}
-
-PackageVersions parse_dpkg_status(std::string_view text) {
-  PackageVersions packages;
-  std::map<std::string, std::string> fields;
-  for (const std::string& line : split_lines(std::string(text) + "\n\n")) {
-    if (line.empty()) {
-      if (fields["Status"].ends_with(" installed")) {
-        packages[fields["Package"]] = fields["Version"];
+Strings find_debian_mirrors(const Stack& stack) {
+  const TemporaryFolder folder;
+  ask_mmdebstrap(stack, {"--variant=extract", "--skip=update,cleanup"}, folder.path() / "root");
+  Strings mirrors;
+  for (const auto& entry : fs::recursive_directory_iterator(folder.path() / "root/etc/apt")) {
+    for (const AptSource& source :
+         parse_apt_sources(entry.is_regular_file() ? read_file(entry) : "")) {
+      const std::string address =
+          source.address.starts_with("copy:") ? "file" + source.address.substr(4) : source.address;
+      if (std::ranges::count(mirrors, address) == 0) {
+        mirrors.push_back(address);
       }
-      fields.clear();
-    } else if (const std::size_t colon = line.find(": "); colon != std::string::npos) {
-      fields[line.substr(0, colon)] = line.substr(colon + 2);
     }
   }
-  return packages;
+  return mirrors;
+}
+
+void bootstrap_from_files(const Lock& lock, const Cache& cache, const ByteSink& sink) {
+  const TemporaryFolder repository;
+  write_repository(lock, cache, repository.path());
+  Strings names;
+  for (const auto& [name, package] : lock.system) {
+    names.push_back(name);
+  }
+  run_bootstrap(
+      lock.stack,
+      {fmt::format("--dpkgopt=path-include=/{}*", apt_examples), "--include=" + join(names, ",")},
+      fmt::format("deb [trusted=yes] copy{} ./", file_url(repository.path()).substr(4)), sink);
+}
+
+void bootstrap_from_mirror(const Stack& stack, const ByteSink& sink) {
+  run_bootstrap(stack, {"--include=" + packages_to_include(stack)}, chosen_debian_mirror(), sink);
 }
 
 }  // namespace stackpin

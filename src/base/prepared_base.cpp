@@ -1,10 +1,14 @@
 #include "base/prepared_base.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/base_facts.hpp"
 #include "base/base_image.hpp"
 #include "base/base_layer.hpp"
+#include "base/debian_files.hpp"
+#include "base/mmdebstrap.hpp"
 #include "base/system_layer.hpp"
 #include "model/inheritance.hpp"
 
@@ -33,21 +37,66 @@ Strings additions_for(const BaseContent& other, const SystemAdditions& added) {
   return packages;
 }
 
-Base open_and_read(Lock& lock, bool asks_the_mirror, const std::string& engine,
-                   const Cache& cache) {
+Base open_and_read(Lock& lock, bool pins_files, const std::string& engine, const Cache& cache) {
   Stack stack = lock.stack;
   Base base = open(lock, engine, cache);
   BaseContent content = inspect_base(base, stack.python, cache);
   add_sorted(stack.system, additions_for(content, lock.added_system));
   if (!std::ranges::all_of(
           stack.system, [&](const std::string& name) { return content.debian.contains(name); })) {
-    base.layers.push_back(system_layer(base, stack, {}, asks_the_mirror, engine, cache));
+    SystemInstaller installer(base, stack, engine, cache);
+    DebianPackages files = pins_files ? installer.pin() : DebianPackages();
+    base.layers.push_back(files.empty() ? installer.layer_from_mirror({}, pins_files)
+                                        : installer.layer_from_files(files, [] {}));
     content = inspect_base(base, stack.python, cache);
     content.facts.needs_system_layer = true;
+    for (auto& [name, package] : files) {
+      package.depends = content.debian[name].depends;
+      content.debian[name] = package;
+    }
   }
   lock.base = content.facts;
   lock.system = content.debian;
   return base;
+}
+
+void fetch_with(const Lock& lock, SystemInstaller& installer, const Cache& cache) {
+  fetch_debs(
+      lock,
+      [&](const DebianPackages& missing) {
+        if (!lock.base) {
+          return find_debian_mirrors(lock.stack);
+        }
+        // Only its own apt knows its mirrors, and their keys and logins.
+        installer.download(missing);
+        return Strings();
+      },
+      cache);
+}
+
+/// None where the lock has no files or, unless they `must_match`, where some are gone.
+std::optional<Layer> exact_layer(const Lock& lock, bool must_match, SystemInstaller& installer,
+                                 const Cache& cache) {
+  const DebianPackages files = with_files(lock.system);
+  if (files.empty()) {
+    return std::nullopt;
+  }
+  const std::string gone = "Debian files gone 1\n" + format_hashes(files);
+  const auto fetch_files = [&] { fetch_with(lock, installer, cache); };
+  try {
+    return lock.base ? installer.layer_from_files(files, fetch_files)
+                     : base_layer_from_files(lock, fetch_files, cache);
+  } catch (const Error& error) {
+    // After `fetch` found them gone, a build needs no network to learn that again.
+    const bool is_gone =
+        error.kind() == Error::Kind::debian_files_gone ||
+        (error.kind() == Error::Kind::debian_mirror_unreachable && cache.read_record(gone));
+    if (must_match || !is_gone) {
+      throw;
+    }
+    cache.write_record(gone, "");
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -64,10 +113,25 @@ Base locked_base(Lock& lock, bool must_match, const std::string& engine, const C
   if (lock.base && !lock.base->needs_system_layer) {
     return base;
   }
+  SystemInstaller installer(base, lock.stack, engine, cache);
+  if (const std::optional<Layer> exact = exact_layer(lock, must_match, installer, cache)) {
+    base.layers.push_back(*exact);
+    return base;
+  }
   base.layers.push_back(
-      lock.base ? system_layer(base, lock.stack, lock.system, must_match, engine, cache)
-                : bootstrap_base_layer(lock, must_match && !lock.system.empty(), cache));
-  lock.system = base.layers.back().packages;
+      lock.base ? installer.layer_from_mirror(versions_of(lock.system), must_match)
+                : base_layer_from_mirror(lock, must_match && !lock.system.empty(), cache));
+  lock.system.clear();
+  for (const auto& [name, version] : base.layers.back().packages) {
+    lock.system[name] = {version};
+  }
+  return base;
+}
+
+Base fetch_debian_files(const Lock& lock, const std::string& engine, const Cache& cache) {
+  Base base = lock.base ? open(lock, engine, cache) : Base();
+  SystemInstaller installer(base, lock.stack, engine, cache);
+  fetch_with(lock, installer, cache);
   return base;
 }
 

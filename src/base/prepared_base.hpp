@@ -11,8 +11,12 @@ namespace stackpin {
 Base read_base(Lock& lock, const std::string& engine, const Cache& cache);
 
 /// The base that the lock describes. No layer of a pinned image is fetched unless packages are to
-/// be installed on it. A mirror serves only its current versions, so the lock's `system` is set to
-/// what came of it. With `must_match`, no layer that differs is taken from the cache.
+/// be installed on it. Where the lock has no files, or they are gone, the packages are the mirror's
+/// current ones, and the lock's `system` is set to their versions. With `must_match`, files that
+/// are gone are an Error, and no layer that differs is taken from the cache.
 Base locked_base(Lock& lock, bool must_match, const std::string& engine, const Cache& cache);
+
+/// Brings the lock's .deb files into the cache, and gives the image that they go on, if any.
+Base fetch_debian_files(const Lock& lock, const std::string& engine, const Cache& cache);
 
 }  // namespace stackpin

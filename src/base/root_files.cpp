@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "archive/tar.hpp"
-#include "binary/archive_tally.hpp"
 #include "binary/package_facts.hpp"
 #include "binary/python_source.hpp"
 #include "oci/folders.hpp"
@@ -79,8 +78,7 @@ LayerChanges read_layer(const fs::path& file, const RootFiles::Chooser& choose,
         content([&](std::string_view piece) { node.content += piece; });
         node.content = pack_source(node.content);
       } else if (interest == Keep::content) {
-        check_size_in_memory(path, entry.size);
-        content([&](std::string_view piece) { node.content += piece; });
+        node.content = read_whole(entry, content);
       }
     }
   });

@@ -7,20 +7,50 @@
 
 #include "base/base_facts.hpp"
 #include "base/base_image.hpp"
+#include "base/debian_control.hpp"
+#include "base/debian_files.hpp"
 #include "base/mmdebstrap.hpp"
 #include "oci/layer_writer.hpp"
-#include "registry/output.hpp"
 #include "util/console.hpp"
 
 namespace stackpin {
 namespace {
 
-// The packages are its arguments. apt-get update succeeds even when no mirror answers, unless told.
-constexpr const char* script = R"(set -eu
+constexpr const char* prelude = R"script(set -eu
 command -v apt-get >/dev/null || { echo "E: the base has no apt-get" >&2; exit 1; }
 export DEBIAN_FRONTEND=noninteractive LC_ALL=C.UTF-8
-apt-get -o APT::Update::Error-Mode=any update
+# apt-get update succeeds even when no mirror answers, unless told.
+update() { apt-get -o APT::Update::Error-Mode=any update; }
+cd "$(mktemp -d /tmp/stackpin.XXXXXX)"
+chmod 777 .
+)script";
+
+// Each script's arguments are packages.
+constexpr const char* pin_script = R"script(update
+apt-get install --simulate --no-install-recommends "$@" >simulation
+set -- $(sed -n 's/^Inst \([^ ]*\) [^(]*(\([^ ]*\) .*/\1=\2/p' simulation)
+[ $# = 0 ] || apt-get download "$@"
+for list in $(apt-get indextargets --format '$(FILENAME)' 'Created-By: Packages'); do
+  name=${list##*/}
+  /usr/lib/apt/apt-helper cat-file "$list" >"${name%_Packages*}_Packages"
+  cp "${list%/*}"/*Release . 2>/dev/null || true
+done)script";
+
+constexpr const char* download_script = R"(update
+apt-get download "$@" || for pin; do apt-get download "$pin" || true; done)";
+
+constexpr const char* install_files_script = R"(tar -x
+apt-get install --yes --no-install-recommends --allow-downgrades \
+  -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=- ./*.deb)";
+
+constexpr const char* install_names_script = R"(update
 apt-get install --yes --no-install-recommends "$@")";
+
+Strings shell_command(const std::string& script, const Strings& arguments) {
+  Strings command = {"sh", "-c", prelude + script, "sh"};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return command;
+}
 
 std::string system_layer_key(const Base& base, const Stack& stack,
                              const PackageVersions& packages) {
@@ -62,7 +92,7 @@ Layer repack_system_layer(const fs::path& tar, std::int64_t started, const Stack
     });
   });
   Layer layer = writer.finish("apt-get install " + join(stack.system, " "));
-  layer.packages = parse_dpkg_status(status);
+  layer.packages = versions_of(parse_dpkg_status(status));
   return layer;
 }
 
@@ -79,38 +109,111 @@ Error explain_apt_failure(const Stack& stack, const ProcessResult& result) {
 
 }  // namespace
 
-Layer system_layer(const Base& base, const Stack& stack, const PackageVersions& locked,
-                   bool must_match, const std::string& engine_name, const Cache& cache) {
-  const std::string as_locked = system_layer_key(base, stack, locked);
+const Engine& SystemInstaller::engine() {
+  if (!m_engine) {
+    m_engine = Engine::find(m_engine_name);
+  }
+  if (!m_image) {
+    m_image = std::make_unique<TemporaryImage>(
+        *m_engine, make_image(m_base, {}, {.name = "base", .platform = m_stack.platform}, {}),
+        m_cache);
+  }
+  return *m_engine;
+}
+
+void SystemInstaller::collect(const char* script, const Strings& arguments,
+                              const fs::path& folder) {
+  const Engine& runner = engine();
+  const PendingFile tar(m_cache.scratch());
+  const ProcessResult result = runner.run_in(
+      m_image->name(), Engine::flags_for_apt(),
+      {.arguments = shell_command(fmt::format("{{\n{}\n}} >&2\ntar -c .", script), arguments),
+       .on_output = [&](std::string_view piece) { tar.file().write(piece); }});
+  if (!result.ok()) {
+    throw explain_apt_failure(m_stack, result);
+  }
+  read_tar(tar.path(), [&](const TarEntry& entry, const TarContent& content) {
+    if (entry.path.ends_with(".deb")) {
+      m_cache.add_download(content);
+    } else if (entry.type == TarEntry::Type::file) {
+      const File file = File::open_to_append(folder / fs::path(entry.path).filename());
+      content([&](std::string_view piece) { file.write(piece); });
+    }
+  });
+}
+
+DebianPackages SystemInstaller::pin() {
+  say(fmt::format("asking the base's apt for {}", join_some(m_stack.system, 4)));
+  const TemporaryFolder folder(m_cache.scratch());
+  collect(pin_script, m_stack.system, folder.path());
+  return find_in_lists(parse_simulation(read_file(folder.path() / "simulation")),
+                       {std::string(m_stack.platform.arch), "all"}, folder.path());
+}
+
+void SystemInstaller::download(const DebianPackages& packages) {
+  Strings pins;
+  for (const auto& [name, package] : packages) {
+    pins.push_back(name + "=" + package.version);
+  }
+  collect(download_script, pins, TemporaryFolder(m_cache.scratch()).path());
+}
+
+Layer SystemInstaller::install(const char* script, const Strings& arguments,
+                               const std::function<void(const File&)>& feed) {
+  const Engine& runner = engine();
+  say(fmt::format("installing {} with {}; later builds reuse it", join_some(m_stack.system, 4),
+                  runner.name()));
+  const TemporaryImage after(runner);
+  // The engine's clock may be a little behind.
+  const std::int64_t started = std::time(nullptr) - 600;
+  if (const ProcessResult result = runner.run_and_commit(
+          m_image->name(), shell_command(script, arguments), feed, after.name());
+      !result.ok()) {
+    throw explain_apt_failure(m_stack, result);
+  }
+  Layer layer = repack_system_layer(save_from_engine(runner, after.name(), m_cache).layers().back(),
+                                    started, m_stack, m_cache);
+  // apt leaves dpkg's list alone if the base provides each package under another name.
+  if (layer.packages.empty()) {
+    layer.packages = versions_of(inspect_base(m_base, m_stack.python, m_cache).debian);
+  }
+  return layer;
+}
+
+Layer SystemInstaller::layer_from_files(const DebianPackages& packages,
+                                        const std::function<void()>& fetch_files) {
+  const std::string key =
+      system_layer_key(m_base, m_stack, {}) + "\nfiles" + format_hashes(packages);
+  if (auto layer = recall_layer(m_cache, key)) {
+    return *layer;
+  }
+  fetch_files();
+  for (const auto& [name, package] : packages) {
+    m_cache.require_intact_wheel(package.sha256, file_name_of(package));
+  }
+  Layer layer = install(install_files_script, {}, [&](const File& pipe) {
+    TarWriter tar([&](std::string_view piece) { pipe.write(piece); });
+    for (const auto& [name, package] : packages) {
+      tar.add_file(package.sha256 + ".deb", m_cache.wheel(package.sha256));
+    }
+    tar.finish();
+  });
+  remember_layer(m_cache, key, layer);
+  return layer;
+}
+
+Layer SystemInstaller::layer_from_mirror(const PackageVersions& locked, bool must_match) {
+  const std::string as_locked = system_layer_key(m_base, m_stack, locked);
   const std::string as_served = as_locked + "\nserved";
   for (const std::string& inputs : {as_locked, must_match ? as_locked : as_served}) {
-    if (auto layer = recall_layer(cache, inputs)) {
+    if (auto layer = recall_layer(m_cache, inputs)) {
       return *layer;
     }
   }
-  const Engine engine = Engine::find(engine_name);
-  say(fmt::format("installing {} with {}; later builds reuse it", join_some(stack.system, 4),
-                  engine.name()));
-  const TemporaryImage before(
-      engine, make_image(base, {}, {.name = "base", .platform = stack.platform}, {}), cache);
-  const TemporaryImage after(engine);
-  Strings command = {"sh", "-c", script, "sh"};
-  command.insert(command.end(), stack.system.begin(), stack.system.end());
-  // The engine's clock may be a little behind.
-  const std::int64_t started = std::time(nullptr) - 600;
-  if (const ProcessResult result = engine.run_and_commit(before.name(), command, after.name());
-      !result.ok()) {
-    throw explain_apt_failure(stack, result);
-  }
-  Layer layer = repack_system_layer(save_from_engine(engine, after.name(), cache).layers().back(),
-                                    started, stack, cache);
-  // apt leaves dpkg's list alone if the base provides each package under another name.
-  if (layer.packages.empty()) {
-    layer.packages = inspect_base(base, stack.python, cache).debian;
-  }
-  remember_layer(cache, system_layer_key(base, stack, layer.packages), layer);
+  Layer layer = install(install_names_script, m_stack.system, {});
+  remember_layer(m_cache, system_layer_key(m_base, m_stack, layer.packages), layer);
   if (layer.packages != locked) {
-    remember_layer(cache, as_served, layer);
+    remember_layer(m_cache, as_served, layer);
   }
   return layer;
 }

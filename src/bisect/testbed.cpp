@@ -90,7 +90,7 @@ class ImageTestbed : public Testbed {
 
   void install(const Lock& lock) override {
     std::vector<Finding> findings;
-    const Image image = build_image(lock, {}, m_context.with_findings(findings));
+    const Image image = build_image(lock, {}, m_context.with_findings(findings)).image;
     std::ranges::copy_if(
         findings, std::back_inserter(m_context.findings), [&](const Finding& finding) {
           return std::ranges::find(m_context.findings, finding) == m_context.findings.end();

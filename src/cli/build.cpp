@@ -18,13 +18,18 @@ std::string parse_base_option(const std::string& text) {
 class BuildCommand : public Subcommand {
  public:
   void declare(Options& options) override {
-    options.stack_argument(m_stack);
+    options.optional_argument("STACK", m_stack, "A stack file, or the name of a shipped stack");
     m_cells.declare(options);
     options.repeatable("-t,--tag", "REF", m_request.tags,
                        "The image's name (default: NAME:latest)");
     options.flag("--load", m_request.load, "Load the image into Docker or Podman");
     options.flag("--push", m_request.push, "Send it to the registry that each name has");
+    options.flag("--attest", m_request.attest,
+                 "Attach the SBOM and the provenance to what is pushed");
+    options.option("--key", "K", m_request.key, "Sign those with this key of cosign's");
     options.repeatable("-o,--output", "OUT", m_request.outputs, "Write it to oci:DIR or tar:FILE");
+    options.option("--bundle", "FILE", m_request.bundle,
+                   "Take every input from this bundle; STACK may be left out");
     options.option("--base", "REF", m_request.options.base,
                    "Build on this, in place of the lock's base");
     options.option("--platform", "P", m_platform, "Build one of the lock's platforms alone");
@@ -41,7 +46,9 @@ class BuildCommand : public Subcommand {
   }
 
   void run(Report& report, const Context& context) override {
-    const std::vector<StackSource> cells = m_cells.open(m_stack);
+    check_options();
+    const std::vector<StackSource> cells =
+        m_stack ? m_cells.open(*m_stack) : std::vector<StackSource>();
     BuildOptions& options = m_request.options;
     options.compression = m_single_member ? Compression::single_member : Compression::splice;
     options.base = parse_if_given(options.base, parse_base_option);
@@ -52,12 +59,31 @@ class BuildCommand : public Subcommand {
                   "--frozen takes the lock alone, and so cannot look for the newest",
                   "leave out one of --frozen and --mode");
     }
-    options.frozen = options.frozen || m_request.mode == Mode::pinned;
+    options.frozen = options.frozen || m_request.mode == Mode::pinned || m_request.bundle;
     build_cells(cells, m_request, report, context);
   }
 
  private:
-  std::string m_stack;
+  void check_options() const {
+    const auto refuse_if = [](bool holds, const char* message, const char* hint) {
+      if (holds) {
+        throw Error(Exit::bad_input, message, hint);
+      }
+    };
+    refuse_if(!m_stack && !m_request.bundle, "STACK is required", "see `stackpin build --help`");
+    refuse_if(m_request.attest && !m_request.push,
+              "--attest attaches records to an image in a registry", "add --push");
+    refuse_if(m_request.key && !m_request.attest, "--key signs the records of --attest",
+              "add --attest");
+    refuse_if(m_request.bundle &&
+                  (m_request.options.base || (m_mode && parse_mode(*m_mode) != Mode::pinned)),
+              "a bundle holds one base and one set of versions", "leave out --base and --mode");
+    if (!m_stack) {
+      m_cells.refuse("a bundle");
+    }
+  }
+
+  std::optional<std::string> m_stack;
   CellOptions m_cells;
   std::optional<std::string> m_platform;
   std::optional<std::string> m_mode;

@@ -19,7 +19,7 @@ struct CommandEntry {
   std::unique_ptr<Subcommand> (*make)();
 };
 
-constexpr std::array<CommandEntry, 22> commands = {{
+constexpr std::array<CommandEntry, 25> commands = {{
     {"init", "Start a stack file", "init jax-cuda12", make_init_command},
     {"list", "List the shipped stacks", "list", make_list_command},
     {"lock", "Pin a stack's versions and hashes", "lock stack.toml --check", make_lock_command},
@@ -33,6 +33,8 @@ constexpr std::array<CommandEntry, 22> commands = {{
     {"audit", "Tell without a GPU whether the code will run on one",
      "audit uv.lock --gpu H100 --driver 550", make_audit_command},
     {"fetch", "Fill the cache for offline use", "fetch stack.toml", make_fetch_command},
+    {"bundle", "Write every input of a lock into one file",
+     "bundle stack.toml -o trainer.bundle.tar", make_bundle_command},
     {"dockerfile", "Write a Dockerfile with hashed requirements", "dockerfile stack.toml -o docker",
      make_dockerfile_command},
     {"build", "Assemble the image, with no daemon", "build jax-cpu --load", make_build_command},
@@ -42,6 +44,10 @@ constexpr std::array<CommandEntry, 22> commands = {{
      make_venv_command},
     {"test", "Run the smoke tests in an image or an environment", "test jax-cuda12 --device cpu",
      make_test_command},
+    {"verify", "Check where an image has passed its tests",
+     "verify registry.example/train:1 --gpu H100 --key cosign.pub", make_verify_command},
+    {"promote", "Verify an image, and copy it to a new name",
+     "promote registry.example/train:1 registry.example/train:stable", make_promote_command},
     {"doctor", "Tell whether this host's GPUs work, and whether a stack runs here",
      "doctor jax-cuda12", make_doctor_command},
     {"matrix", "Print a stack's matrix for GitHub or GitLab", "matrix fbgemm-build --format github",

@@ -18,6 +18,9 @@ class TestCommand : public Subcommand {
                    "Take commands, variables and cells from this stack file");
     options.repeatable("--only", "CHECK", m_request.smoke.only,
                        "Run only this check, or a group such as torch");
+    options.flag("--attest", m_request.attest,
+                 "Test the image that its registry has, and attach the result there");
+    options.option("--key", "K", m_request.key, "Sign the result with this key of cosign's");
     options.engine();
     options.positive_number("--timeout", "SECONDS", m_seconds,
                             "The limit for each check (default: 300)");
@@ -30,6 +33,13 @@ class TestCommand : public Subcommand {
     }
     m_request.smoke.limit_per_check = std::chrono::seconds(m_seconds);
     const bool of_stack = !m_stack && names_a_stack(m_request.image);
+    if (m_request.attest && (of_stack || m_request.image.empty())) {
+      throw Error(Exit::bad_input, "--attest needs the name of an image in a registry",
+                  "push it with `stackpin build STACK --push -t REF`, and test REF");
+    }
+    if (m_request.key && !m_request.attest) {
+      throw Error(Exit::bad_input, "--key signs the record of --attest", "add --attest");
+    }
     if (of_stack || m_stack) {
       test_cells(m_cells.open(m_stack.value_or(m_request.image)), m_request, of_stack, report,
                  context);

@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::chrono::seconds time_to_answer(60);
 constexpr const char* layers_format = "{{range .RootFS.Layers}}{{.}} {{end}}";
+constexpr const char* digests_format = "{{range .RepoDigests}}{{.}} {{end}}";
 
 /// For a question that should take no time.
 ProcessResult ask(const std::string& engine, Strings arguments) {
@@ -136,7 +137,7 @@ bool Engine::has_image(const std::string& image) const {
 }
 
 Engine::Origin Engine::origin_of(const std::string& image) const {
-  const ProcessResult digests = inspect(m_name, image, "{{range .RepoDigests}}{{.}} {{end}}");
+  const ProcessResult digests = inspect(m_name, image, digests_format);
   if (!digests.ok()) {
     return Origin::absent;
   }
@@ -148,6 +149,32 @@ Engine::Origin Engine::origin_of(const std::string& image) const {
     return Origin::built;
   }
   return uses_containerd(m_name) ? Origin::untold : Origin::pulled;
+}
+
+void Engine::pull(const std::string& image, bool may_use_plain_http) const {
+  Strings arguments = {m_name, "pull", "--quiet", "--", image};
+  if (m_name == "podman" && may_use_plain_http) {
+    arguments.insert(arguments.begin() + 2, "--tls-verify=false");
+  }
+  if (const ProcessResult result = run({arguments}); !result.ok()) {
+    throw Error(Exit::undetermined,
+                fmt::format("{} could not pull {}: {}", m_name, image, last_lines(result.err, 3)),
+                fmt::format("check `{} login`, and that the engine has room for it", m_name));
+  }
+}
+
+Strings Engine::digests_of(const std::string& image) const {
+  return split_words(inspect(m_name, image, digests_format).out);
+}
+
+Strings Engine::host() const {
+  Strings words =
+      split_words(ask(m_name, {"info", "--format",
+                               m_name == "podman" ? "{{.Host.Hostname}} {{.Host.Kernel}}"
+                                                  : "{{.Name}} {{.KernelVersion}}"})
+                      .out);
+  words.resize(2);
+  return words;
 }
 
 Strings Engine::layers_of(const std::string& image) const {
@@ -186,19 +213,26 @@ void Engine::remove_image(const std::string& image) const {
        .is_cleanup = true});
 }
 
-ProcessResult Engine::run_and_commit(const std::string& image, const Strings& command,
-                                     const std::string& result) const {
-  const std::string container = "stackpin-" + unique_suffix();
-  Strings arguments = {m_name, "run", "--user=0", "--workdir=/", "--name", container};
+Strings Engine::flags_for_apt() {
+  Strings flags = {"--user=0", "--workdir=/", "--network=default"};
   for (const char* proxy : {"http_proxy", "https_proxy", "no_proxy"}) {
     if (get_env(proxy)) {
-      arguments.insert(arguments.end(), {"--env", proxy});
+      flags.insert(flags.end(), {"--env", proxy});
     }
   }
+  return flags;
+}
+
+ProcessResult Engine::run_and_commit(const std::string& image, const Strings& command,
+                                     const std::function<void(const File&)>& feed,
+                                     const std::string& result) const {
+  const std::string container = "stackpin-" + unique_suffix();
+  Strings arguments = {m_name, "run", "--interactive", "--name", container};
+  std::ranges::copy(flags_for_apt(), std::back_inserter(arguments));
   arguments.insert(arguments.end(), {"--entrypoint", command.at(0), image});
   arguments.insert(arguments.end(), command.begin() + 1, command.end());
   try {
-    ProcessResult outcome = run({.arguments = arguments});
+    ProcessResult outcome = run({.arguments = arguments, .feed = feed});
     if (outcome.ok()) {
       outcome = run({.arguments = {m_name, "commit", container, result}});
     }

@@ -37,6 +37,15 @@ class Engine {
 
   [[nodiscard]] Origin origin_of(const std::string& image) const;
 
+  /// Takes an image from its registry, with the engine's own logins.
+  void pull(const std::string& image, bool may_use_plain_http) const;
+
+  /// Its names in registries, each with a digest.
+  [[nodiscard]] Strings digests_of(const std::string& image) const;
+
+  /// The name of the machine that runs its containers, and that machine's kernel.
+  [[nodiscard]] Strings host() const;
+
   /// Its diff IDs. Empty if there is no such image.
   [[nodiscard]] Strings layers_of(const std::string& image) const;
 
@@ -49,8 +58,12 @@ class Engine {
   /// Removes a name, and the image if that was its last. It runs after Ctrl-C too.
   void remove_image(const std::string& image) const;
 
-  /// Runs `command` as root with the network, and saves the container as `result` if it succeeds.
+  /// For a container that runs as root, with the network and our proxies.
+  static Strings flags_for_apt();
+
+  /// Runs `command` with those, and saves the container as `result` if it succeeds.
   [[nodiscard]] ProcessResult run_and_commit(const std::string& image, const Strings& command,
+                                             const std::function<void(const File&)>& feed,
                                              const std::string& result) const;
 
   /// Passes the image's archive to `sink`.

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "archive/generated.hpp"
+#include "export/python_locks.hpp"
 #include "formats/lock_format.hpp"
 #include "layers/copied_files.hpp"
 #include "layers/copy_layer.hpp"
@@ -15,6 +16,7 @@
 #include "model/paths.hpp"
 #include "oci/folders.hpp"
 #include "python/indexes.hpp"
+#include "util/embedded.hpp"
 #include "util/error.hpp"
 #include "util/temporary.hpp"
 
@@ -99,7 +101,38 @@ RUN set -eu; \
                      fmt::arg("glibc", lock.glibc.str()), fmt::arg("prefix", paths::conda));
 }
 
-std::string system_step(const Strings& packages) {
+bool pins_debian_files(const Lock& lock) {
+  return !with_files(lock.system).empty();
+}
+
+/// A line for each file. A base with a Python of its own does without Debian's, so only what the
+/// stack's packages need is always installed.
+std::string debian_listing(const Lock& lock) {
+  const Strings wanted = lock.wanted_system();
+  const std::set<std::string> needed = closure_of(lock.system, {wanted.begin(), wanted.end()});
+  std::string text = header(lock.stack);
+  for (const auto& [name, package] : with_files(lock.system)) {
+    text += fmt::format("{} {} {} {} {} {}\n", name, package.version,
+                        lock.base || needed.contains(name) ? "always" : "if-installed",
+                        package.sha256, package.snapshot, package.file);
+  }
+  return text;
+}
+
+std::string system_step(const Lock& lock) {
+  const Strings packages = lock.wanted_system();
+  if (pins_debian_files(lock)) {
+    const Distribution distribution = lock.distribution();
+    return fmt::format(
+        R"(# An archive of the files that the mirror has dropped. The default is apt's own.
+ARG STACKPIN_DEBIAN_SNAPSHOT
+# With 1, a file that neither has is an error.
+ARG FROZEN
+COPY debian-packages.sh debian-packages.txt /stack/
+RUN sh /stack/debian-packages.sh {} && rm -rf /stack
+)",
+        trim(fmt::format("{}-{} {}", distribution.id, distribution.version, join(packages, " "))));
+  }
   if (packages.empty()) {
     return "";
   }
@@ -227,7 +260,7 @@ ARG PLATFORM={platform}
       fmt::arg("conda_stage", conda_stage(lock)),
       fmt::arg("conda_copy",
                lock.conda.empty() ? "" : fmt::format("COPY --from=conda {0} {0}\n", paths::conda)),
-      fmt::arg("system", system_step(lock.wanted_system())), fmt::arg("lock_copy", lock_copy),
+      fmt::arg("system", system_step(lock)), fmt::arg("lock_copy", lock_copy),
       fmt::arg("lock_path", lock_path_in_image), fmt::arg("environment", environment_step(lock)),
       fmt::arg("settings", settings_steps(lock)));
 }
@@ -238,9 +271,7 @@ std::string hashed_requirements(const Lock& lock) {
     text += pip_option_for(index) + "\n";
   }
   for (const LockedPackage& package : lock.packages) {
-    // ==1.0 would also take 1.0+cu128, and then fail on its hash.
-    text +=
-        package.source ? "/stack/built/" + package.file : package.name + "===" + package.version;
+    text += package.source ? "/stack/built/" + package.file : exact_pin(package, lock.stack);
     text += fmt::format(" \\\n    --hash=sha256:{}\n", package.sha256);
   }
   return text;
@@ -250,6 +281,11 @@ std::map<fs::path, std::string> context_files(Lock lock, const Cache& cache) {
   lock.stack = with_copies_label(lock.stack, {}, cache);
   std::map<fs::path, std::string> files = {{"Dockerfile", dockerfile(lock)},
                                            {"requirements.txt", hashed_requirements(lock)}};
+  if (pins_debian_files(lock)) {
+    files["debian-packages.txt"] = debian_listing(lock);
+    files["debian-packages.sh"] =
+        header(lock.stack) + std::string(embedded_file("src/export/data/debian-packages.sh"));
+  }
   for (const CondaPackage& package : lock.conda) {
     files.try_emplace("conda-specs.txt", header(lock.stack)).first->second += fmt::format(
         "{}=={}={}[sha256={}]\n", package.name, package.version, package.build, package.sha256);

@@ -88,6 +88,16 @@ std::string pinned_address(const Source& source) {
          (folder.empty() ? "" : "#subdirectory=" + folder);
 }
 
+std::string exact_pin(const LockedPackage& package, const Stack& stack) {
+  const WheelFacts facts = package.facts.value_or(WheelFacts());
+  const bool may_have_variants = !package.file.ends_with("-none-any.whl") &&
+                                 (!package.facts || !facts.gpu.empty() ||
+                                  package.name.starts_with("torch") || package.name == "jaxlib");
+  const bool is_exact =
+      contains(package.version, "+") || stack.all_indexes().empty() || !may_have_variants;
+  return fmt::format("{}{}{}", package.name, is_exact ? "==" : "===", package.version);
+}
+
 std::string export_requirements(const Lock& lock, const fs::path& folder,
                                 std::vector<Finding>& findings) {
   const auto unhashable = std::ranges::find_if(lock.packages, [&](const LockedPackage& package) {
@@ -115,17 +125,29 @@ std::string export_requirements(const Lock& lock, const fs::path& folder,
            !settings->second.index.empty();
   });
   const std::map<std::string, Download> files = public_addresses(lock, tied);
+  Strings unread;
   for (const LockedPackage& package : lock.packages) {
     const Source source = package.source.value_or(Source{.pin = package.sha256});
+    const std::size_t start = text.size();
     if (files.contains(package.name)) {
       text +=
           requirement_of(package, {Source::Kind::url, files.at(package.name).url}, lock, folder);
     } else if (source.kind == Source::Kind::sdist) {
-      text += fmt::format("{}==={}", package.name, package.version);
+      text += exact_pin(package, lock.stack);
     } else {
       text += requirement_of(package, source, lock, folder);
     }
+    if (!text.substr(start).starts_with(package.name + "==") ||
+        contains(text.substr(start), "===")) {
+      unread.push_back(package.name);
+    }
     text += with_hashes ? fmt::format(" \\\n    --hash=sha256:{}\n", source.pin) : "\n";
+  }
+  if (!unread.empty()) {
+    findings.push_back({"export-incomplete", Severity::note, "",
+                        fmt::format("a scanner may pass over {}, which `==` cannot pin exactly",
+                                    join_some(unread, 6)),
+                        "scan the SBOM, which `--format cyclonedx` writes"});
   }
   return text;
 }

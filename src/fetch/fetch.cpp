@@ -37,14 +37,32 @@ void fetch_wheels(const Lock& lock, const std::vector<LockedPackage>& packages,
 
 Base fetch_base(Lock& lock, bool frozen, const Context& context) {
   const PhaseTimer timer(context.timings, "base");
-  const PackageVersions locked = lock.system;
-  Base base = locked_base(lock, frozen, context.engine, context.cache());
-  const Strings changes = locked.empty() ? Strings() : describe_changes(locked, lock.system);
-  for (const std::string& change : changes) {
-    context.findings.push_back({"base-drift", frozen ? Severity::error : Severity::warning, "",
-                                "the Debian mirror has moved on: " + change,
-                                "`stackpin lock STACK --upgrade-system` pins today's versions"});
+  const DebianPackages locked = lock.system;
+  const auto report = [&](const std::string& drift) {
+    context.findings.push_back(
+        {"base-drift", frozen ? Severity::error : Severity::warning, "",
+         "the Debian mirror has moved on: " + drift,
+         with_files(locked).empty()
+             ? "`stackpin lock STACK --upgrade-system` pins today's versions"
+             : "STACKPIN_DEBIAN_SNAPSHOT names an archive of older files, and "
+               "`stackpin lock STACK --upgrade-system` pins today's"});
+  };
+  Base base;
+  try {
+    base = locked_base(lock, frozen, context.engine, context.cache());
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::debian_files_gone) {
+      throw;
+    }
+    report(error.what());
+    throw error.at("--frozen");
   }
+  Strings changes =
+      locked.empty() ? Strings() : describe_changes(versions_of(locked), versions_of(lock.system));
+  if (changes.empty() && !with_files(locked).empty() && lock.system != locked) {
+    changes.emplace_back("it has the locked versions, but not the locked files");
+  }
+  std::ranges::for_each(changes, report);
   if (frozen && !changes.empty()) {
     throw Error(Exit::no,
                 fmt::format("--frozen: the base differs from the lock in {}",

@@ -199,6 +199,9 @@ OrderedJson base_to_json(const BaseFacts& base) {
   if (base.tools) {
     json["tools"] = *base.tools;
   }
+  if (!base.distribution.id.empty()) {
+    json["distribution"] = {{"id", base.distribution.id}, {"version", base.distribution.version}};
+  }
   return json;
 }
 
@@ -222,10 +225,86 @@ BaseFacts base_from_json(const OrderedJson& json) {
   if (json.contains("tools")) {
     base.tools = value_at<std::set<std::string>>(json, "tools");
   }
+  if (json.contains("distribution")) {
+    base.distribution = {text_at(json["distribution"], "id"),
+                         text_at(json["distribution"], "version")};
+    require_valid(is_word(base.distribution.id + base.distribution.version, "._-"),
+                  "the base's distribution is malformed");
+  }
   require_valid(is_digest(base.id) && (base.digest.empty() || is_digest(base.digest)),
                 "a digest of the base is malformed");
   require_valid(is_word("/" + base.python + base.pip, "/._-+"), "a path in the base is malformed");
   return base;
+}
+
+void write_debian_packages(const DebianPackages& packages, OrderedJson& json) {
+  json["system"] = versions_of(packages);
+  OrderedJson details;
+  for (const auto& [name, package] : packages) {
+    if (package.source.empty()) {
+      continue;
+    }
+    OrderedJson& entry =
+        details[name] = {{"architecture", package.architecture}, {"source", package.source}};
+    if (package.source_version != package.version) {
+      entry["source_version"] = package.source_version;
+    }
+    entry["depends"] = join({package.depends.begin(), package.depends.end()}, " ");
+    if (!package.sha256.empty()) {
+      entry.update({{"file", package.file},
+                    {"size", package.size},
+                    {"sha256", package.sha256},
+                    {"snapshot", package.snapshot}});
+    }
+  }
+  if (!details.empty()) {
+    json["debs"] = std::move(details);
+  }
+}
+
+DebianPackages read_debian_packages(const OrderedJson& json) {
+  DebianPackages packages;
+  for (const auto& [name, version] : value_at<PackageVersions>(json, "system")) {
+    DebianPackage& package = packages[name] = {version};
+    if (!json.contains("debs") || !json["debs"].contains(name)) {
+      continue;
+    }
+    const OrderedJson& entry = json["debs"][name];
+    package.architecture = text_at(entry, "architecture");
+    package.source = text_at(entry, "source");
+    package.source_version = value_or(entry, "source_version", version);
+    const Strings depends = split_words(text_at(entry, "depends"));
+    package.depends = {depends.begin(), depends.end()};
+    if (entry.contains("sha256")) {
+      package.file = text_at(entry, "file");
+      package.size = value_at<std::uint64_t>(entry, "size");
+      package.sha256 = text_at(entry, "sha256");
+      package.snapshot = text_at(entry, "snapshot");
+      require_valid(entry["size"].is_number_unsigned() && is_well_formed(name, package),
+                    fmt::format("the Debian package {} is malformed", name));
+    }
+  }
+  return packages;
+}
+
+OrderedJson test_host_to_json(const TestHost& host) {
+  OrderedJson json = {{"name", host.name},
+                      {"kernel", host.kernel},
+                      {"driver", text_or_null(host.driver)},
+                      {"gpus", OrderedJson::array()}};
+  for (const TestHost::Card& card : host.cards) {
+    json["gpus"].push_back({{"name", card.name}, {"capability", card.capability}});
+  }
+  return json;
+}
+
+TestHost test_host_from_json(const OrderedJson& json) {
+  TestHost host = {text_at(json, "name"), text_at(json, "kernel"),
+                   json.at("driver").is_null() ? "" : text_at(json, "driver")};
+  for (const OrderedJson& card : array_at(json, "gpus")) {
+    host.cards.push_back({text_at(card, "name"), text_at(card, "capability")});
+  }
+  return host;
 }
 
 }  // namespace stackpin

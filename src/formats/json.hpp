@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/lock.hpp"
+#include "model/test_record.hpp"
 #include "util/json_reader.hpp"
 
 // The JSON forms that locks, reports and the shipped facts share.
@@ -23,6 +24,13 @@ Folders folders_from_json(const OrderedJson& json);
 
 OrderedJson base_to_json(const BaseFacts& base);
 BaseFacts base_from_json(const OrderedJson& json);
+
+/// As the members `system` and `debs` of an object.
+void write_debian_packages(const DebianPackages& packages, OrderedJson& json);
+DebianPackages read_debian_packages(const OrderedJson& json);
+
+OrderedJson test_host_to_json(const TestHost& host);
+TestHost test_host_from_json(const OrderedJson& json);
 
 OrderedJson parent_to_json(const Parent& parent);
 Parent parent_from_json(const OrderedJson& json);

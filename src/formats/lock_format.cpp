@@ -99,18 +99,11 @@ LockedPackage package_from_json(const Json& json) {
   return package;
 }
 
-/// Of the file's own content, whatever its layout, so it holds for fields that we do not know.
-std::string checksum_of(const Json& file) {
-  nlohmann::json sorted = file;
-  sorted.erase("checksum");
-  return sha256_hex(sorted.dump());
-}
-
 /// One platform's part of the file.
 Lock pins_from_json(const Json& json, Stack stack) {
   Lock lock = {.stack = std::move(stack),
                .glibc = parse_glibc(text_at(json, "glibc")),
-               .system = value_at<PackageVersions>(json, "system")};
+               .system = read_debian_packages(json)};
   if (json.contains("base")) {
     lock.base = base_from_json(json["base"]);
   }
@@ -135,6 +128,9 @@ Lock pins_from_json(const Json& json, Stack stack) {
   require_valid(lock.stack.bootstrap_suite() ? !lock.system.empty() && !lock.base
                                              : lock.system.empty() || lock.base,
                 "its Debian packages do not go with its base");
+  const std::size_t files = with_files(lock.system).size();
+  require_valid(lock.base || files == 0 || files == lock.system.size(),
+                "only some of its Debian packages have a file");
   if (!lock.stack.extends.empty()) {
     lock.parent = parent_from_json(json.at("parent"));
   }
@@ -167,7 +163,7 @@ Json pins_to_json(const Lock& lock) {
   if (lock.base) {
     json["base"] = base_to_json(*lock.base);
   }
-  json["system"] = lock.system;
+  write_debian_packages(lock.system, json);
   if (const SystemAdditions& added = lock.added_system; !added.packages.empty()) {
     json["added_system"] = {{"packages", added.packages}, {"brought", added.brought}};
   }
@@ -193,6 +189,12 @@ Json pins_to_json(const Lock& lock) {
 }
 
 }  // namespace
+
+std::string checksum_of(const Json& file) {
+  nlohmann::json sorted = file;
+  sorted.erase("checksum");
+  return sha256_hex(sorted.dump());
+}
 
 Json lock_to_document(const LockFile& file) {
   Json json = {{"schema", lock_schema}, {"stack", stack_to_json(file.stack)}};

@@ -14,6 +14,9 @@ inline constexpr int lock_schema = 1;
 /// Checks it as parse_lock_file() does.
 LockFile lock_from_document(const OrderedJson& json, const std::string& file_name);
 
+/// Of the file's own content, whatever its layout, so it holds for fields that we do not know.
+std::string checksum_of(const OrderedJson& file);
+
 /// With its checksum.
 OrderedJson lock_to_document(const LockFile& file);
 

@@ -20,7 +20,7 @@ using Json = OrderedJson;
 /// Calls `visit` on each part of a lock that cells are likely to have in common.
 template <typename Visit>
 void for_bulky_parts(Json& lock, Visit visit) {
-  for (const char* key : {"base", "system"}) {
+  for (const char* key : {"base", "system", "debs"}) {
     if (lock.contains(key)) {
       visit(lock[key], key);
     }
@@ -75,7 +75,8 @@ std::string format_cell_locks(const CellLocks& locks) {
   for (const auto& [name, lock] : locks) {
     for_bulky_parts(cells[name] = lock_to_document(lock), [&](Json& part, const char* kind) {
       const std::string key =
-          fmt::format("{} {:.12}", part.value("file", kind), sha256_hex(part.dump()));
+          fmt::format("{} {:.12}", part.contains("sha256") ? text_at(part, "file") : kind,
+                      sha256_hex(part.dump()));
       shared.try_emplace(key, part);
       part = key;
     });

@@ -53,11 +53,12 @@ class ImageAssembler {
         m_cache(context.cache()),
         m_place(InstallPlace::of(lock)),
         m_installed(lock),
+        m_parts(options.parts.value_or(ImageParts())),
         m_pipeline(options.jobs, m_cache, context.timings) {
     m_installed.packages = std::move(wheels);
   }
 
-  Image run() {
+  BuiltImage run() {
     choose_base();
     // The wheels' layers do not depend on the base, so they are made meanwhile.
     const Lock wheels = m_installed;
@@ -70,8 +71,10 @@ class ImageAssembler {
         m_base_ready.get();
       }
       if (m_options.base_only) {
-        return make_image(m_base, {},
-                          {.name = m_lock.stack.name, .platform = m_lock.stack.platform}, {});
+        m_installed.packages.clear();
+        m_installed.conda.clear();
+        m_installed.fabric.reset();
+        return finish({}, {.name = m_lock.stack.name, .platform = m_lock.stack.platform}, {});
       }
       make_layers(wheels);
     } catch (...) {
@@ -82,12 +85,28 @@ class ImageAssembler {
       check_linkage_on_base(m_lock, m_installed, m_context);
     }
     require_files_apart_from_folders(m_wheel_layers, m_cache);
-    // Before the layers: a file that changes meanwhile must make the image look stale, not fresh.
-    const Stack stack = with_copies_label(m_lock.stack, m_options.outputs, m_cache);
-    return make_image(m_base, stack_layers(), stack, image_variables(m_installed));
+    const ProjectParts& project = add_upper_parts();
+    Stack stack = m_lock.stack;
+    if (!project.copies_digest.empty()) {
+      stack.image.labels[copies_label] = project.copies_digest;
+    }
+    return finish(stack_layers(project), stack, image_variables(m_installed));
+  }
+
+  ImageParts parts() {
+    choose_base();
+    prepare_base();
+    add_upper_parts();
+    return m_parts;
   }
 
  private:
+  [[nodiscard]] BuiltImage finish(const std::vector<Layer>& layers, const Stack& stack,
+                                  const std::vector<ImageVariable>& variables) const {
+    Image image = make_image(m_parts.base, layers, stack, variables);
+    return {std::move(image), m_installed, m_parts.base};
+  }
+
   [[nodiscard]] bool is_unpinned() const { return !m_lock.base && !m_lock.stack.bootstrap_suite(); }
 
   void choose_base() {
@@ -120,7 +139,9 @@ class ImageAssembler {
   }
 
   void prepare_base() {
-    m_base = fetch_base(m_installed, m_options.frozen, m_context);
+    if (!m_options.parts) {
+      m_parts.base = fetch_base(m_installed, m_options.frozen, m_context);
+    }
     if (m_options.base_only) {
       return;
     }
@@ -131,9 +152,11 @@ class ImageAssembler {
     if (conda_specs(m_lock).empty() && !m_installed.uses_conda_python()) {
       m_installed.conda.clear();
     }
-    m_conda = fetch_conda_layers(m_installed, m_context);
-    std::vector<Layer> layers = m_base.layers;
-    append(layers, m_installed.uses_conda_python() ? m_conda : std::vector<Layer>());
+    if (!m_options.parts) {
+      m_parts.conda = fetch_conda_layers(m_installed, m_context);
+    }
+    std::vector<Layer> layers = m_parts.base.layers;
+    append(layers, m_installed.uses_conda_python() ? m_parts.conda : std::vector<Layer>());
     m_python.emplace(layers, ImagePython::of(m_installed), m_lock.stack.platform, m_cache);
   }
 
@@ -181,7 +204,7 @@ class ImageAssembler {
       m_base_ready.get();
       // With nothing to overlap, they are left to the end of the push.
       for (const Layer& layer :
-           m_options.on_layer && !to_build.empty() ? m_base.layers : std::vector<Layer>()) {
+           m_options.on_layer && !to_build.empty() ? m_parts.base.layers : std::vector<Layer>()) {
         m_options.on_layer(layer);
       }
     });
@@ -226,15 +249,38 @@ class ImageAssembler {
   }
 
   [[nodiscard]] Folders base_folders() const {
-    Folders folders = m_installed.base ? Folders() : read_folders(m_base.layers.at(0), m_cache);
+    Folders folders =
+        m_installed.base ? Folders() : read_folders(m_parts.base.layers.at(0), m_cache);
     folders.merge(folders_of(m_installed));
     return folders;
+  }
+
+  const ProjectParts& add_upper_parts() {
+    const Stack& stack = m_lock.stack;
+    if (!m_options.parts && stack.target) {
+      m_parts.probe = {build_gpu_layer(find_probe(stack, m_context.findings), m_cache)};
+    }
+    if (const auto layer =
+            m_options.parts ? std::nullopt : fetch_cluster_layer(m_installed, m_cache)) {
+      m_parts.cluster = {*layer};
+    }
+    if (m_parts.project) {
+      return *m_parts.project;
+    }
+    ProjectParts& project = m_parts.project.emplace(ProjectParts{.revision = revision()});
+    if (!stack.copies.empty()) {
+      const PhaseTimer timer(m_context.timings, "copy");
+      // Before the layers: a file that changes meanwhile must make the image look stale, not fresh.
+      project.copies_digest = digest_of_copies(stack, m_options.outputs, m_cache);
+      project.copies = build_copy_layers(stack, base_folders(), m_options.outputs, m_cache);
+    }
+    return project;
   }
 
   /// From the bottom up. Engines share a layer only when all below it match, so NVIDIA's lie under
   /// all that depends on the version of Python, a parent's under its application's, and the
   /// user's files on top.
-  std::vector<Layer> stack_layers() {
+  std::vector<Layer> stack_layers(const ProjectParts& project) {
     std::vector<Layer> layers;
     const ImageEnvironment* inherited = m_lock.parent_environment();
     if (inherited == nullptr && m_installed.base && m_installed.base->has_environment) {
@@ -248,16 +294,12 @@ class ImageAssembler {
          ++wheel) {
       layers.push_back(m_wheel_layers[wheel]);
     }
-    append(layers, m_conda);
+    append(layers, m_parts.conda);
     if (inherited == nullptr) {
       layers.push_back(build_environment_layer(ImagePython::of(m_installed), m_cache));
     }
-    if (m_lock.stack.target) {
-      layers.push_back(build_gpu_layer(find_probe(m_lock.stack, m_context.findings), m_cache));
-    }
-    if (const auto layer = fetch_cluster_layer(m_installed, m_cache)) {
-      layers.push_back(*layer);
-    }
+    append(layers, m_parts.probe);
+    append(layers, m_parts.cluster);
     std::size_t bytecode = 0;
     for (const auto& [wheels_end, bytecode_end] : m_generation_ends) {
       while (wheel < wheels_end) {
@@ -267,12 +309,10 @@ class ImageAssembler {
         layers.push_back(m_bytecode_layers[bytecode++]);
       }
     }
-    layers.push_back(build_lock_layer(m_lock, m_installed, revision(), m_cache));
-    if (!m_lock.stack.copies.empty()) {
-      const PhaseTimer timer(m_context.timings, "copy");
-      append(layers, build_copy_layers(m_lock.stack, base_folders(), m_options.outputs, m_cache));
-    }
-    if (const std::size_t count = m_base.layers.size() + layers.size(); count > most_layers) {
+    layers.push_back(build_lock_layer(m_lock, m_installed,
+                                      m_options.commit ? revision() : project.revision, m_cache));
+    append(layers, project.copies);
+    if (const std::size_t count = m_parts.base.layers.size() + layers.size(); count > most_layers) {
       m_context.findings.push_back(
           {"too-many-layers", Severity::warning, "",
            fmt::format("the image has {} layers, and Docker runs at most {}", count, most_layers),
@@ -287,10 +327,9 @@ class ImageAssembler {
   const Cache& m_cache;
   InstallPlace m_place;
 
-  /// These four, and the findings, belong to m_base_ready until it is ready.
+  /// These three, and the findings, belong to m_base_ready until it is ready.
   Lock m_installed;
-  Base m_base;
-  std::vector<Layer> m_conda;
+  ImageParts m_parts;
   std::optional<PythonRuntime> m_python;
   std::shared_future<void> m_base_ready;
 
@@ -305,9 +344,13 @@ class ImageAssembler {
 
 }  // namespace
 
-Image assemble_image(const Lock& lock, std::vector<LockedPackage> wheels,
-                     const BuildOptions& options, const Context& context) {
+BuiltImage assemble_image(const Lock& lock, std::vector<LockedPackage> wheels,
+                          const BuildOptions& options, const Context& context) {
   return ImageAssembler(lock, std::move(wheels), options, context).run();
+}
+
+ImageParts make_image_parts(const Lock& lock, const BuildOptions& options, const Context& context) {
+  return ImageAssembler(lock, lock.packages, options, context).parts();
 }
 
 }  // namespace stackpin

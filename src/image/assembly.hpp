@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "context/context.hpp"
+#include "image/parts.hpp"
 #include "oci/layer_writer.hpp"
 #include "oci/oci_image.hpp"
 #include "util/parallel.hpp"
@@ -26,13 +27,25 @@ struct BuildOptions {
   std::optional<std::string> commit;
   /// What this run writes, which no [[copy]] takes in.
   std::vector<fs::path> outputs;
+  /// From a bundle, in place of making them. Their layers are in the cache.
+  std::optional<ImageParts> parts;
   /// Told of layers as soon as they are made, on any thread.
   std::function<void(const Layer&)> on_layer;
 };
 
+struct BuiltImage {
+  Image image;
+  /// The lock, with the base and the wheels that the image really got.
+  Lock installed;
+  Base base;
+};
+
 /// Assembles the lock's image in the cache. Only what its missing layers need is fetched. `wheels`
 /// are the lock's own as fetch_sources() leaves them, with those that no index has in the cache.
-Image assemble_image(const Lock& lock, std::vector<LockedPackage> wheels,
-                     const BuildOptions& options, const Context& context);
+BuiltImage assemble_image(const Lock& lock, std::vector<LockedPackage> wheels,
+                          const BuildOptions& options, const Context& context);
+
+/// Makes those parts alone.
+ImageParts make_image_parts(const Lock& lock, const BuildOptions& options, const Context& context);
 
 }  // namespace stackpin

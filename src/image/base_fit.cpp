@@ -50,10 +50,10 @@ void report_what_is_new(const Audit& before, const Audit& now, const Lock& insta
 std::vector<Finding> linkage_of(const Lock& lock, const Context& context) {
   const System system = System::of(lock);
   const Cache& cache = context.cache();
-  std::string inputs =
-      fmt::format("linkage 2 {} {} {}{}{}", facts_version, lock.stack.python.str(),
-                  lock.base ? lock.base->id : join(lock.stack.system, " "),
-                  format_versions(lock.system), format_versions(lock.conda_versions()));
+  std::string inputs = fmt::format("linkage 2 {} {} {}{}{}", facts_version, lock.stack.python.str(),
+                                   lock.base ? lock.base->id : join(lock.stack.system, " "),
+                                   format_versions(versions_of(lock.system)),
+                                   format_versions(lock.conda_versions()));
   for (const LockedPackage& package : lock.packages) {
     inputs += "\n" + package.sha256;
   }

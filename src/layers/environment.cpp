@@ -46,7 +46,7 @@ std::string format_manifest(const Lock& installed, const std::optional<Revision>
                       {"python", installed.python_version().str()},
                       {"packages", OrderedJson::array()},
                       {"conda", installed.conda_versions()},
-                      {"system", installed.system}};
+                      {"system", versions_of(installed.system)}};
   if (const auto& plugin = installed.fabric) {
     json["fabric_plugin"] = {{"version", plugin->version ? plugin->version->str() : ""},
                              {"sha256", plugin->sha256},

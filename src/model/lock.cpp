@@ -37,8 +37,8 @@ bool Lock::has_current_facts() const {
   return has_facts() && audit && audit->version == facts_version;
 }
 
-PackageVersions Lock::bare_system() const {
-  PackageVersions bare = system;
+DebianPackages Lock::bare_system() const {
+  DebianPackages bare = system;
   std::erase_if(bare, [&](const auto& pin) { return added_system.brought.contains(pin.first); });
   return bare;
 }
@@ -51,11 +51,20 @@ Strings Lock::wanted_system() const {
   return names;
 }
 
+Distribution Lock::distribution() const {
+  if (base) {
+    return base->distribution;
+  }
+  // Its version starts with the release's number.
+  const auto release = Version::parse_prefix(versions_of(system)["base-files"]);
+  return release ? Distribution{"debian", std::to_string(release->part(0))} : Distribution();
+}
+
 std::optional<Version> Lock::glibc_of_base() const {
   if (base) {
     return base->glibc;
   }
-  const auto version = Version::parse_prefix(system.contains("libc6") ? system.at("libc6") : "");
+  const auto version = Version::parse_prefix(versions_of(system)["libc6"]);
   return version ? std::optional(version->minor_series()) : std::nullopt;
 }
 
@@ -75,7 +84,8 @@ Version Lock::python_version() const {
     return base->python_version.value_or(stack.python);
   }
   const auto debian = system.find("python" + stack.python.str());
-  return Version::parse_prefix(debian != system.end() ? debian->second : "").value_or(stack.python);
+  return Version::parse_prefix(debian != system.end() ? debian->second.version : "")
+      .value_or(stack.python);
 }
 
 PackageVersions Lock::conda_versions() const {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/debian.hpp"
 #include "model/finding.hpp"
 #include "model/stack.hpp"
 #include "model/wheel_facts.hpp"
@@ -41,9 +42,6 @@ struct LockedPackage {
 /// A package that is only source code, and so has no file to scan. Its facts say so.
 LockedPackage unbuilt_package(const std::string& name, const std::string& version,
                               const std::string& file, bool lacks_dependencies);
-
-/// Versions by package name.
-using PackageVersions = std::map<std::string, std::string>;
 
 /// Which libraries a set uses, among those that its wheels' facts name. Any other is loaded only
 /// for some feature.
@@ -89,6 +87,8 @@ struct BaseFacts {
   std::string id;
   /// Of its manifest. Empty unless it came from a registry.
   std::string digest;
+  /// Empty where it has no os-release, and in a lock from before that was read.
+  Distribution distribution;
   /// The stack's Python, and the pip beside it. Each is empty where the base lacks it.
   std::string python;
   std::string pip;
@@ -196,7 +196,7 @@ struct Lock {
   /// None for a bootstrapped base, and for one that has not been read.
   std::optional<BaseFacts> base;
   /// Every Debian package of the base.
-  PackageVersions system;
+  DebianPackages system;
   SystemAdditions added_system;
   /// Sorted by name.
   std::vector<CondaPackage> conda;
@@ -208,10 +208,13 @@ struct Lock {
   std::optional<LockAudit> audit;
 
   /// `system`, less what the additions brought.
-  [[nodiscard]] PackageVersions bare_system() const;
+  [[nodiscard]] DebianPackages bare_system() const;
 
   /// The Debian packages to ask for: the stack's own, and those that were added.
   [[nodiscard]] Strings wanted_system() const;
+
+  /// Empty where it is not known.
+  [[nodiscard]] Distribution distribution() const;
 
   /// None for a base that has not been read.
   [[nodiscard]] std::optional<Version> glibc_of_base() const;

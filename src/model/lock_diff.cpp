@@ -41,8 +41,11 @@ Pins pins_of(const Lock& lock, Kind kind) {
       }
       break;
     case Kind::system:
-      for (const auto& [name, version] : lock.system) {
-        pins[name] = {version};
+      for (const auto& [name, package] : lock.system) {
+        pins[name] = {package.version,
+                      package.sha256.empty()
+                          ? Strings()
+                          : Strings{fmt::format("sha256 {:.12}", package.sha256), package.sha256}};
       }
       break;
     case Kind::python:

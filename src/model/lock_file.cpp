@@ -43,7 +43,8 @@ Strings drift(const LockFile& file, const Stack& stack) {
 std::string digest_of_pins(std::span<const Lock> platforms) {
   std::string text;
   for (const Lock& part : platforms) {
-    text += (part.base ? part.base->id : "") + format_versions(part.system);
+    text += (part.base ? part.base->id : "") + format_versions(versions_of(part.system)) +
+            format_hashes(part.system);
     for (const std::vector<LockedPackage>& generation : part.generations()) {
       for (const LockedPackage& package : generation) {
         text += " " + package.sha256;

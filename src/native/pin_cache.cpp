@@ -74,8 +74,8 @@ void NativePinCache::remember(const Lock& lock) const {
   }
 }
 
-PackageVersions list_bootstrap(const Stack& stack, const Strings& if_offered,
-                               std::optional<NativePinCache::Time> since, const Context& context) {
+DebianPackages list_bootstrap(const Stack& stack, const Strings& if_offered,
+                              std::optional<NativePinCache::Time> since, const Context& context) {
   if (!since) {
     return simulate_bootstrap(stack, if_offered);
   }

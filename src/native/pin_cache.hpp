@@ -31,7 +31,7 @@ class NativePinCache {
 };
 
 /// simulate_bootstrap(), or what it gave for the same request since that time.
-PackageVersions list_bootstrap(const Stack& stack, const Strings& if_offered,
-                               std::optional<NativePinCache::Time> since, const Context& context);
+DebianPackages list_bootstrap(const Stack& stack, const Strings& if_offered,
+                              std::optional<NativePinCache::Time> since, const Context& context);
 
 }  // namespace stackpin

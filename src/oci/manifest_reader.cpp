@@ -187,6 +187,21 @@ Base read_image(std::string document, const ImageChoice& choice, const ReadByDig
   }
 }
 
+Strings platforms_in_index(const std::string& document) {
+  try {
+    const Json json = parse_engine_json(document);
+    std::set<std::string> platforms;
+    for (const Json& entry : json.value("manifests", Json::array())) {
+      if (is_an_image(entry) && entry.contains("platform")) {
+        platforms.insert(platform_of(entry["platform"]));
+      }
+    }
+    return {platforms.begin(), platforms.end()};
+  } catch (const Json::exception&) {
+    throw unusable("its index is malformed");
+  }
+}
+
 std::string platform_name(const Base& base) {
   return base.config.empty() ? "" : platform_of(parse_engine_json(base.config));
 }

@@ -25,6 +25,9 @@ struct ImageChoice {
 Base read_image(std::string document, const ImageChoice& choice, const ReadByDigest& read_manifest,
                 const ReadByDigest& read_blob);
 
+/// Those of an index's images. Empty for a manifest.
+Strings platforms_in_index(const std::string& document);
+
 /// A layer for each diff ID of a configuration, with nothing else filled in.
 std::vector<Layer> layers_of_config(const std::string& config);
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "model/paths.hpp"
+#include "util/date.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/sha256.hpp"
@@ -28,11 +29,7 @@ std::string creation_time() {
                 fmt::format("SOURCE_DATE_EPOCH is '{}', which is not a time", chosen),
                 "set it to seconds since 1970, or unset it");
   }
-  const auto time = static_cast<std::time_t>(*seconds);
-  std::tm utc = {};
-  gmtime_r(&time, &utc);
-  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}Z", utc.tm_year + 1900, utc.tm_mon + 1,
-                     utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec);
+  return format_time(static_cast<std::time_t>(*seconds));
 }
 
 Json config_of(const Base& base) {

@@ -173,6 +173,10 @@ void write_archive(const ImageSet& set, const ImageNames& names, std::size_t lef
   tar.finish();
 }
 
+std::string loaded_key(const std::string& id) {
+  return "loaded image 1\n" + id;
+}
+
 std::size_t count_layers_in(const Engine& engine, const Image& image) {
   std::ptrdiff_t most = 0;
   for (const Strings& chain : engine.layer_chains()) {
@@ -243,6 +247,7 @@ std::uint64_t load_image(const Engine& engine, const Image& image, const ImageNa
                     human_size(sent.size()), engine.name()));
     engine.load([&](const File& pipe) { write_archive({{image}}, names, left_out, cache, pipe); });
     require_loaded(engine, image, names);
+    cache.write_record(loaded_key(digest_of(image.config)), digest_of(image.manifest));
     return sent.size();
   };
   if (const std::size_t present = count_layers_in(engine, image); present > 0) {
@@ -260,6 +265,10 @@ std::uint64_t load_image(const Engine& engine, const Image& image, const ImageNa
     }
   }
   return load(0);
+}
+
+std::string digest_of_loaded(const std::string& id, const Cache& cache) {
+  return cache.read_record(loaded_key(id)).value_or("");
 }
 
 TemporaryImage::TemporaryImage(const Engine& engine)

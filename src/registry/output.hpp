@@ -32,6 +32,9 @@ struct Output {
 std::uint64_t load_image(const Engine& engine, const Image& image, const ImageNames& names,
                          const Cache& cache);
 
+/// The digest of the manifest of an image that was loaded through this cache. Empty for any other.
+std::string digest_of_loaded(const std::string& id, const Cache& cache);
+
 /// An image that is in the engine for as long as this lives.
 class TemporaryImage {
  public:

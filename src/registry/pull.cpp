@@ -61,8 +61,8 @@ void fetch_layers(const std::vector<Layer>& layers, const Cache& cache) {
   if (absent.empty()) {
     return;
   }
-  say(fmt::format("fetching {} of the base ({})", count_of(absent.size(), "layer"),
-                  human_size(total)));
+  say(fmt::format("fetching {} of {} ({})", count_of(absent.size(), "layer"),
+                  repositories.begin()->first, human_size(total)));
   Progress progress("downloading", total);
   parallel_for(absent.size(), parallel_transfers, [&](std::size_t i) {
     repositories.at(absent[i].origin.value_or(ImageReference()).str())

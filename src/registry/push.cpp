@@ -17,12 +17,6 @@ std::string sighting(const Layer& layer, const Repository& repository) {
   return fmt::format("layer seen 1\n{} {}", repository.host(), layer.digest);
 }
 
-Error garbled(const Repository& repository) {
-  return {Exit::undetermined,
-          fmt::format("{} received other bytes than were sent", repository.host()),
-          "a proxy may be damaging uploads; run it again"};
-}
-
 }  // namespace
 
 Pusher::Pusher(const ImageNames& names, const Cache& cache)
@@ -64,7 +58,7 @@ void Pusher::upload(const Layer& layer, Repository& repository, Progress* progre
     Layer suspect = layer;
     suspect.is_fresh = false;
     stream_checked(suspect, m_cache, [](std::string_view) {});
-    throw garbled(repository);
+    throw repository.garbled();
   }
   m_bytes_sent += layer.size;
 }
@@ -101,10 +95,7 @@ void Pusher::send_parts(const ImageSet& set, Destination& destination) {
   parallel_for(layers.size(), m_connections.width(),
                [&](std::size_t i) { send(layers[i], destination, &progress); });
   for (const Image& image : set.images) {
-    const std::string digest = digest_of(image.config);
-    if (!repository.has_blob(digest) && !repository.upload(digest, {.body = image.config})) {
-      throw garbled(repository);
-    }
+    repository.put_blob(image.config);
     if (set.images.size() > 1) {
       repository.put_manifest(digest_of(image.manifest), media::manifest, image.manifest);
     }

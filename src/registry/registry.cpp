@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "oci/media_types.hpp"
 #include "registry/upload.hpp"
@@ -24,7 +25,7 @@ bool is_web_page(const HttpResponse& response) {
 Repository::Repository(const ImageReference& image, Access access)
     : m_name(ImageReference{image.registry, image.repository}.str()),
       m_session(registry_place(image, access == Access::read),
-                access == Access::read ? "pull" : "pull,push") {}
+                access == Access::write ? "pull,push" : "pull") {}
 
 void Repository::connect() {
   m_session.address("");
@@ -71,6 +72,46 @@ std::string Repository::get_manifest(const std::string& reference) {
   return is_digest(reference) ? checked(std::move(response.body), reference) : response.body;
 }
 
+std::optional<std::string> Repository::find_manifest(const std::string& reference) {
+  HttpResponse response = ask_for_manifest(reference);
+  if (response.status == 404) {
+    return std::nullopt;
+  }
+  if (!response.succeeded()) {
+    throw m_session.refusal(response, fmt::format("read {} of {}", reference, m_name));
+  }
+  return is_digest(reference) ? checked(std::move(response.body), reference) : response.body;
+}
+
+std::optional<Strings> Repository::get_pages(const std::string& path) {
+  constexpr std::size_t most_pages = 10'000;
+  Strings pages;
+  for (std::string address = m_session.address(path); pages.size() < most_pages;) {
+    const HttpResponse response = m_session.retry([&] { return m_session.send({.url = address}); });
+    // Registries say in all these ways that they do not know a path.
+    if (pages.empty() && std::set<long>{400, 404, 405, 406}.contains(response.status)) {
+      return std::nullopt;
+    }
+    if (!response.succeeded()) {
+      throw m_session.refusal(response, fmt::format("read {} of {}", path, m_name));
+    }
+    pages.push_back(response.body);
+    // Link: </v2/a/tags/list?last=b>; rel="next"
+    const std::string link = response.header("link");
+    const std::size_t end = link.rfind('>', link.find("next", link.find('>')));
+    if (end == std::string::npos || !contains(link.substr(end), "next")) {
+      return pages;
+    }
+    const std::size_t start = link.rfind('<', end) + 1;
+    address = resolve_location(address, link.substr(start, end - start));
+    if (!address.starts_with("http")) {
+      break;
+    }
+  }
+  throw Error(Exit::undetermined, fmt::format("cannot find the end of {} of {}", path, m_name),
+              "tell whoever runs the registry");
+}
+
 void Repository::read_back(const std::string& reference, const std::string& content) {
   HttpResponse response;
   for (unsigned tries = 0; tries < most_reads_back; ++tries) {
@@ -107,6 +148,12 @@ void Repository::put_manifest(const std::string& reference, const std::string& m
       held.succeeded() && held.body == content) {
     return;
   }
+  send_manifest(reference, media_type, content);
+  read_back(reference, content);
+}
+
+void Repository::send_manifest(const std::string& reference, const std::string& media_type,
+                               const std::string& content) {
   // While another push commits the same blob, `distribution` reads its link as empty.
   const HttpResponse response =
       send("PUT", "manifests/" + reference, {"Content-Type: " + media_type}, content,
@@ -114,13 +161,24 @@ void Repository::put_manifest(const std::string& reference, const std::string& m
   if (!response.succeeded()) {
     throw m_session.refusal(response, "push the manifest of " + m_name);
   }
-  read_back(reference, content);
+}
+
+void Repository::put_blob(const std::string& content) {
+  if (const std::string digest = digest_of(content);
+      !has_blob(digest) && !upload(digest, {.body = content})) {
+    throw garbled();
+  }
+}
+
+Error Repository::garbled() const {
+  return {Exit::undetermined, fmt::format("{} received other bytes than were sent", host()),
+          "a proxy may be damaging uploads; run it again"};
 }
 
 std::string Repository::get_blob(const std::string& digest) {
   HttpResponse response = send("GET", "blobs/" + digest);
   if (!response.succeeded()) {
-    throw m_session.refusal(response, "read the configuration of " + m_name);
+    throw m_session.refusal(response, fmt::format("read {:.19} of {}", digest, m_name));
   }
   return checked(std::move(response.body), digest);
 }

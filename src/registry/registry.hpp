@@ -12,10 +12,13 @@ namespace stackpin {
 /// One repository of a registry, by the OCI distribution specification. Safe on several threads.
 class Repository {
  public:
-  enum class Access : std::uint8_t { read, write };
+  /// `read` may go to a mirror. That may lag behind, so `read_current` does not.
+  enum class Access : std::uint8_t { read, read_current, write };
 
   Repository(const ImageReference& image, Access access);
 
+  /// As the user wrote it, with no tag.
+  [[nodiscard]] const std::string& name() const { return m_name; }
   [[nodiscard]] const std::string& host() const { return m_session.host(); }
   [[nodiscard]] const std::string& path() const { return m_session.repository(); }
 
@@ -25,12 +28,25 @@ class Repository {
   /// By tag or digest. One that is asked for by digest is checked against it.
   std::string get_manifest(const std::string& reference);
 
+  /// The same, or nothing where the registry has none.
+  std::optional<std::string> find_manifest(const std::string& reference);
+
+  /// Every page of a listing, such as "tags/list". Nothing where the registry has no such listing.
+  std::optional<Strings> get_pages(const std::string& path);
+
+  /// Sends it, for a tag that others may move at once.
+  void send_manifest(const std::string& reference, const std::string& media_type,
+                     const std::string& content);
+
   /// Sends it unless it is there, and throws unless the registry then gives the same bytes back.
   void put_manifest(const std::string& reference, const std::string& media_type,
                     const std::string& content);
 
   /// A small blob, checked against its digest.
   std::string get_blob(const std::string& digest);
+
+  /// Sends a small blob, unless it is there.
+  void put_blob(const std::string& content);
 
   /// Brings a layer into the cache, and resumes what an earlier run left.
   void download(const Layer& layer, const Cache& cache, Progress& progress);
@@ -43,6 +59,9 @@ class Repository {
   /// `content` gives the body, or the file, and nothing else. False if the registry finds that the
   /// bytes do not have that digest.
   [[nodiscard]] bool upload(const std::string& digest, const HttpRequest& content);
+
+  /// For such an upload.
+  [[nodiscard]] Error garbled() const;
 
  private:
   /// A failure whose body has one of `transient_codes` is tried again too.

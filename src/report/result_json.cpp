@@ -176,6 +176,7 @@ Json members_of(const BuildResult& result) {
                   .value("loaded_bytes", result.loaded,
                          [](const BuildResult::Loaded& loaded) { return loaded.bytes; })
                   .value("pushed_bytes", result.pushed_bytes)
+                  .value("attached", result.attached)
                   .packages(result.packages)
                   .json();
   Json& layers = json["layers"] = Json::array();
@@ -190,8 +191,43 @@ Json members_of(const BuildResult& result) {
   return json;
 }
 
+Json members_of(const BundleResult& result) {
+  Json json = {{"path", result.path}, {"bytes", result.size}, {"sha256", result.sha256}};
+  json.update(Members().packages(result.packages).json());
+  return json;
+}
+
 Json members_of(const TestResult& result) {
-  return Members().packages(result.packages).json();
+  Json json = Members()
+                  .text("image", result.image_id.empty() ? "" : result.subject)
+                  .text("digest", result.digest)
+                  .text("image_id", result.image_id)
+                  .value("attached", result.attached)
+                  .packages(result.packages)
+                  .json();
+  json["host"] = test_host_to_json(result.machine);
+  return json;
+}
+
+Json members_of(const VerifyResult& result) {
+  Json json = Members()
+                  .text("image", result.image)
+                  .text("digest", result.digest)
+                  .text("promoted", result.promoted)
+                  .value("pushed_bytes", result.pushed_bytes)
+                  .json();
+  Json& records = json["records"] = Json::array();
+  for (const TestRecord& record : result.records) {
+    records.push_back({{"id", record.id},
+                       {"time", record.time},
+                       {"passed", record.passed},
+                       {"partial", text_or_null(record.partial)},
+                       {"device", text_or_null(record.device)},
+                       {"platform", record.platform},
+                       {"host", test_host_to_json(record.host)},
+                       {"signature", name_of(record.signature)}});
+  }
+  return json;
 }
 
 Json members_of(const DoctorResult& result) {

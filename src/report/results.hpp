@@ -15,6 +15,7 @@
 #include "model/lock_diff.hpp"
 #include "model/matrix.hpp"
 #include "model/support.hpp"
+#include "model/test_record.hpp"
 #include "store/cache_usage.hpp"
 
 namespace stackpin {
@@ -134,12 +135,37 @@ struct BuildResult {
   Strings written;
   std::optional<std::uint64_t> pushed_bytes;
   std::optional<Loaded> loaded;
+  /// The records' digests.
+  std::optional<Strings> attached;
+};
+
+struct BundleResult {
+  PackageVersions packages;
+  std::string path;
+  std::uint64_t size = 0;
+  std::string sha256;
 };
 
 struct TestResult {
   /// The image or the environment.
   std::string subject;
   PackageVersions packages;
+  TestHost machine;
+  /// Both are empty for an environment, and the digest for an image that no manifest is known of.
+  std::string image_id;
+  std::string digest;
+  /// The record's digest.
+  std::optional<Strings> attached;
+};
+
+/// Of `verify` and `promote`.
+struct VerifyResult {
+  std::string image;
+  std::string digest;
+  std::vector<TestRecord> records;
+  /// The new name, once it stands for the digest.
+  std::string promoted;
+  std::optional<std::uint64_t> pushed_bytes;
 };
 
 struct DoctorResult {
@@ -250,10 +276,10 @@ struct CompletionsResult {
 };
 
 /// Holds none where the command failed before it had anything to say.
-using Result =
-    std::variant<std::monostate, InitResult, ListResult, LockResult, LockCheckResult, AuditResult,
-                 FetchResult, DockerfileResult, BuildResult, TestResult, DoctorResult, MatrixResult,
-                 DiffResult, Bisection, ClusterWriteResult, ClusterResult, ExportResult,
-                 CacheResult, CompletionsResult, WhyResult, OutdatedResult, RunResult, VenvResult>;
+using Result = std::variant<std::monostate, InitResult, ListResult, LockResult, LockCheckResult,
+                            AuditResult, FetchResult, DockerfileResult, BuildResult, TestResult,
+                            DoctorResult, MatrixResult, DiffResult, Bisection, ClusterWriteResult,
+                            ClusterResult, ExportResult, CacheResult, CompletionsResult, WhyResult,
+                            OutdatedResult, RunResult, VenvResult, BundleResult, VerifyResult>;
 
 }  // namespace stackpin

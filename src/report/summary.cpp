@@ -37,6 +37,11 @@ std::string say_where(const std::optional<Document>& document) {
   return document ? line_if(!document->path.empty(), "wrote " + document->path) : "";
 }
 
+std::string say_attached(const std::optional<Strings>& records, const std::string& digest) {
+  return records ? fmt::format("attached {} to {}\n", count_of(records->size(), "record"), digest)
+                 : "";
+}
+
 std::string format_sweep(const cluster::CollectiveRun& run) {
   std::vector<Strings> rows = {{"SIZE", "TIME (us)", "ALGORITHM (GB/s)", "BUS (GB/s)", "WRONG"}};
   for (const cluster::Row& row : run.rows) {
@@ -140,6 +145,7 @@ std::string summarize(const BuildResult& result, const Report& /*report*/) {
   if (result.pushed_bytes) {
     text += fmt::format("pushed, sending {} of layers\n", human_size(*result.pushed_bytes));
   }
+  text += say_attached(result.attached, result.digest);
   if (result.loaded) {
     text += fmt::format("loaded into {}, sending {} of layers\n", result.loaded->engine,
                         human_size(result.loaded->bytes));
@@ -152,7 +158,28 @@ std::string summarize(const BuildResult& result, const Report& /*report*/) {
 }
 
 std::string summarize(const TestResult& result, const Report& report) {
-  return result.subject + " " + tally_checks(report);
+  return say_attached(result.attached, result.digest) + result.subject + " " + tally_checks(report);
+}
+
+std::string summarize(const BundleResult& result, const Report& /*report*/) {
+  return fmt::format("wrote {} ({})\nits SHA-256 is {}\n", result.path, human_size(result.size),
+                     result.sha256);
+}
+
+std::string summarize(const VerifyResult& result, const Report& report) {
+  std::vector<Strings> rows = {{"RESULT", "WHERE", "PLATFORM", "HOST", "TIME", "SIGNATURE"}};
+  for (const TestRecord& record : result.records) {
+    const char* success = record.partial.empty() ? "pass" : "partial";
+    rows.push_back({record.passed ? success : "FAIL", record.place(), record.platform,
+                    record.host.name, record.time, name_of(record.signature)});
+  }
+  const bool is_verified = report.status() == Exit::yes;
+  return (result.records.empty() ? "" : format_table(rows)) +
+         line_if(!report.error, fmt::format("{} is {}, and is {}", result.image, result.digest,
+                                            is_verified ? "verified" : "NOT verified")) +
+         line_if(!result.promoted.empty(),
+                 fmt::format("promoted to {}, sending {}", result.promoted,
+                             human_size(result.pushed_bytes.value_or(0))));
 }
 
 std::string summarize(const DoctorResult& result, const Report& report) {
@@ -208,7 +235,7 @@ std::string summarize(const CacheResult& result, const Report& /*report*/) {
       {"blobs", "layers and bytecode"},
       {"partial", "downloads to resume"},
       {"records", "facts, and what was built of what"},
-      {"wheels", "wheels, sources and conda packages"}};
+      {"wheels", "wheels, sources, and Debian and conda packages"}};
   std::vector<Strings> rows;
   rows.reserve(result.parts.size());
   for (const auto& [part, usage] : result.parts) {

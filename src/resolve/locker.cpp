@@ -86,6 +86,26 @@ void note_what_had_no_effect(const Lock& lock, std::vector<Finding>& findings) {
   }
 }
 
+/// So that a lock changes only when a file does.
+void keep_snapshots(const Lock& before, Lock& lock) {
+  for (auto& [name, package] : lock.system) {
+    if (const auto old = before.system.find(name);
+        old != before.system.end() && old->second == package) {
+      package.snapshot = old->second.snapshot;
+    }
+  }
+}
+
+void note_if_files_are_unpinned(const Lock& lock, std::vector<Finding>& findings) {
+  if (lock.stack.bootstrap_suite() && with_files(lock.system).empty()) {
+    findings.push_back({"base-not-pinned", Severity::note, "",
+                        "the Debian packages are pinned by version alone, so they last only until "
+                        "the mirror moves on",
+                        lock.parent ? "lock its parent with --upgrade-system"
+                                    : "`stackpin lock STACK --upgrade-system` pins their files"});
+  }
+}
+
 Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& options,
                    const Context& context) {
   const auto as_of = options.as_of ? std::optional(end_of_day(*options.as_of)) : std::nullopt;
@@ -154,10 +174,12 @@ Lock lock_platform(const Stack& stack, const Lock& before, const LockOptions& op
   }
   std::ranges::copy(candidates.skipped(), std::back_inserter(context.findings));
   std::ranges::copy(describe_additions(lock), std::back_inserter(context.findings));
+  keep_snapshots(before, lock);
   inheritance.record(lock, context.findings);
   std::ranges::for_each(candidates.warnings(), warn);
   std::ranges::for_each(unused_build_indexes(lock), warn);
   note_what_had_no_effect(lock, context.findings);
+  note_if_files_are_unpinned(lock, context.findings);
   return lock;
 }
 

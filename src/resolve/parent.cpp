@@ -161,7 +161,7 @@ void Inheritance::refuse_moved_files(const Lock& lock, const Lock& parent) const
 void Inheritance::record(Lock& lock, std::vector<Finding>& findings) const {
   if (m_parent) {
     refuse_moved_files(lock, *m_parent);
-    const Strings moves = moved_versions(m_parent->system, lock.system);
+    const Strings moves = moved_versions(versions_of(m_parent->system), versions_of(lock.system));
     if (!moves.empty()) {
       findings.push_back(
           {"base-drift", Severity::warning, "",

@@ -181,9 +181,11 @@ class Search {
         package.facts = shipped_facts().at(package.sha256);
       }
     }
-    if (m_previous.has_current_facts() && m_wheels.packages == m_previous.packages &&
-        m_mender.agrees_with(m_previous)) {
-      take_system_and_audit(m_previous);
+    const bool has_same_wheels =
+        m_previous.has_current_facts() && m_wheels.packages == m_previous.packages;
+    if (const auto as_before =
+            has_same_wheels ? m_mender.without_new_audit(m_previous) : std::nullopt) {
+      take_system_and_audit(*as_before);
       if (audit().errors().empty()) {
         return {};
       }

@@ -31,7 +31,7 @@ Strings portable_names(const Reasons& reasons) {
 }
 
 /// Those of `wanted` that the suite has, under its own names for them.
-Reasons found_in(const PackageVersions& listing, const Reasons& wanted) {
+Reasons found_in(const DebianPackages& listing, const Reasons& wanted) {
   Reasons found;
   for (const auto& [package, wheels] : wanted) {
     for (const std::string& name : debian_spellings(package)) {
@@ -110,36 +110,44 @@ Lock SystemMender::repeat(const Lock& previous) {
   return with(wanted);
 }
 
-bool SystemMender::agrees_with(const Lock& previous) const {
-  if (previous.bare_system() != m_bare.system || previous.base != m_bare.base ||
-      previous.conda != m_bare.conda) {
-    return false;
+std::optional<Lock> SystemMender::without_new_audit(const Lock& previous) {
+  if (versions_of(previous.bare_system()) != versions_of(m_bare.system) ||
+      previous.base != m_bare.base || previous.conda != m_bare.conda) {
+    return std::nullopt;
   }
   const Stack& then = previous.stack;
   const Stack& now = m_bare.stack;
   // The imports were not followed where they depend on one of these.
   if (std::ranges::any_of(then.image.env,
                           [&](const auto& each) { return !now.image.env.contains(each.first); })) {
-    return false;
+    return std::nullopt;
   }
   const bool had_say = !previous.added_system.packages.empty() ||
                        (previous.audit && !previous.audit->findings.empty());
-  return !now.bootstrap_suite() ||
-         (previous.added_system == m_kept.added_system &&
-          (previous.added_system.packages.empty() || previous.system == m_kept.system) &&
-          (!had_say || (then.auto_system == now.auto_system && then.waivers == now.waivers &&
-                        then.target.has_value() == now.target.has_value())));
+  // With no pin to keep, the mirror is asked again, and may well have the same versions.
+  const bool has_same_additions =
+      m_kept.system.empty() || previous.added_system == m_kept.added_system;
+  if (now.bootstrap_suite() &&
+      (!has_same_additions ||
+       (had_say && (then.auto_system != now.auto_system || then.waivers != now.waivers ||
+                    then.target.has_value() != now.target.has_value())))) {
+    return std::nullopt;
+  }
+  Lock lock = repeat(previous);
+  lock.audit = previous.audit;
+  return versions_of(lock.system) == versions_of(previous.system) ? std::optional(lock)
+                                                                  : std::nullopt;
 }
 
 Lock SystemMender::with(Reasons wanted) {
   add_reasons(wanted, m_inherited);
-  const PackageVersions& offered = list_with(portable_names(wanted));
+  const DebianPackages& offered = list_with(portable_names(wanted));
   Lock lock = m_bare;
   lock.added_system.packages = found_in(offered, wanted);
   // A name that Debian lacks must not move the versions of the rest.
   lock.system =
       m_listings.emplace(portable_names(lock.added_system.packages), offered).first->second;
-  for (const auto& [name, version] : lock.system) {
+  for (const auto& [name, package] : lock.system) {
     if (!m_bare.system.contains(name)) {
       lock.added_system.brought.insert(name);
     }
@@ -147,7 +155,7 @@ Lock SystemMender::with(Reasons wanted) {
   return lock;
 }
 
-const PackageVersions& SystemMender::list_with(const Strings& packages) {
+const DebianPackages& SystemMender::list_with(const Strings& packages) {
   if (!m_listings.contains(packages)) {
     const PhaseTimer timer(m_context.timings, "base");
     say(fmt::format("asking {} for {}", m_bare.stack.base, join_some(packages, 6)));

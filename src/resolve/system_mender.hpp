@@ -24,13 +24,13 @@ class SystemMender {
   /// The bare lock, with the additions that `previous` has.
   Lock repeat(const Lock& previous);
 
-  /// Whether mend() would give `previous` again, for the same wheels.
-  [[nodiscard]] bool agrees_with(const Lock& previous) const;
+  /// What mend() would give for the wheels of `previous`, if its audit still holds.
+  std::optional<Lock> without_new_audit(const Lock& previous);
 
  private:
   [[nodiscard]] bool may_add() const;
   Lock with(SystemAdditions::Reasons wanted);
-  const PackageVersions& list_with(const Strings& packages);
+  const DebianPackages& list_with(const Strings& packages);
 
   const Lock& m_bare;
   const Lock& m_kept;
@@ -38,7 +38,7 @@ class SystemMender {
   std::optional<NativePinCache::Time> m_reuse_since;
   const Context& m_context;
   /// Every package of the base, by the portable names of those that were added.
-  std::map<Strings, PackageVersions> m_listings;
+  std::map<Strings, DebianPackages> m_listings;
 };
 
 /// A note for each wheel that Debian packages were added for.

@@ -80,6 +80,7 @@ std::optional<std::string> attach_and_probe(Accelerator accelerator, Subject& su
   say("  probing the GPUs");
   const ProbeResult probe = run_probe(subject, contents, options.limit_per_check);
   result.checks = probe.checks;
+  result.host = probe.host;
   result.findings.insert(result.findings.end(), probe.findings.begin(), probe.findings.end());
   if (contents.target && probe.host) {
     std::ranges::move(differences_from_target(*contents.target, *probe.host),
@@ -96,7 +97,8 @@ SmokeResult smoke_test(Subject& subject, const SmokeOptions& options, Timings& t
   const PhaseTimer timer(timings, "test");
   const Contents contents = inspect_contents(subject, options.stack);
   SmokeResult result = {.findings = differences_from_own_lock(contents),
-                        .packages = contents.packages};
+                        .packages = contents.packages,
+                        .needs_gpu = expects_gpu(contents)};
   if (options.vet) {
     std::ranges::move(options.vet(contents), std::back_inserter(result.findings));
   }

@@ -153,6 +153,7 @@ void require_proof(const std::vector<Attempt>& attempts, const Contents& content
 
 void judge(std::vector<Attempt> attempts, const Contents& contents, const RunSettings& settings,
            SmokeResult& result) {
+  result.device = device_for("", settings);
   for (Attempt& attempt : attempts) {
     if (!attempt.framework.empty()) {
       require_device(attempt.check, device_for(attempt.framework, settings));

@@ -11,6 +11,12 @@ struct SmokeResult {
   std::vector<Check> checks;
   std::vector<Finding> findings;
   PackageVersions packages;
+  /// "cpu", "gpu" or "tpu". Empty where no check was tried.
+  std::string device;
+  /// Whether the subject is meant for an accelerator.
+  bool needs_gpu = false;
+  /// What the probe saw, if it ran.
+  std::optional<Host> host;
 };
 
 /// Adds `attempts` to `result`, which holds the probe's checks if it ran. Green means proven: this

@@ -92,7 +92,8 @@ Lock builder_lock(const BuildJob& job, const Stack& stack, const Context& contex
       fmt::format("builder 1\n{} {} {} {}", lock.base ? lock.base->id : stack.base,
                   stack.platform.name, stack.python.str(), join(stack.system, " "));
   Lock before = lock;
-  if (const auto record = cache.read_record(inputs + format_versions(lock.bare_system()))) {
+  if (const auto record =
+          cache.read_record(inputs + format_versions(versions_of(lock.bare_system())))) {
     const Lock earlier = parse_lock_file(*record, "the cache's lock of a builder");
     before.base = earlier.base;
     before.system = earlier.system;
@@ -114,7 +115,8 @@ Lock builder_lock(const BuildJob& job, const Stack& stack, const Context& contex
   Lock builder = pin_native_dependencies(stack, before, before, {}, context);
   builder.packages = resolve_tools(
       builder, choose_build_tools(lock, stack.packages, job.earlier.built_with), context);
-  cache.write_record(inputs + format_versions(lock.bare_system()), format_lock_file(builder));
+  cache.write_record(inputs + format_versions(versions_of(lock.bare_system())),
+                     format_lock_file(builder));
   return builder;
 }
 
@@ -155,8 +157,8 @@ BuiltWheel describe_build(const fs::path& wheel, const Lock& builder, const Buil
        job.plan.conda.empty() ? std::vector<CondaPackage>() : builder.conda) {
     built.conda[package.name] = package.version + "=" + package.build;
   }
-  const PackageVersions of_base = job.lock.bare_system();
-  std::ranges::copy_if(builder.system, std::inserter(built.system, built.system.end()),
+  const DebianPackages of_base = job.lock.bare_system();
+  std::ranges::copy_if(versions_of(builder.system), std::inserter(built.system, built.system.end()),
                        [&](const auto& pin) { return !of_base.contains(pin.first); });
   return built;
 }
@@ -194,7 +196,7 @@ BuiltWheel build_in_container(const BuildJob& job, const Engine& engine, const C
         job, builder_stack(job.lock, job.plan, requirements, fs::exists(top / ".git")), inner);
     // The last one goes only now, so that the engine still had the layers that they share.
     image = std::make_unique<TemporaryImage>(
-        engine, assemble_image(builder, builder.packages, {}, inner), context.cache());
+        engine, assemble_image(builder, builder.packages, {}, inner).image, context.cache());
     PendingFile body(output);
     std::string first_line;
     const ByteSink take = [&](std::string_view piece) {

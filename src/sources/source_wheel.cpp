@@ -21,11 +21,12 @@ namespace {
 std::string inputs_of(const Lock& lock, const std::string& name, const Source& source) {
   const Stack& stack = lock.stack;
   // A version may come from the tag that names a commit, and a build's torch from the indexes.
-  std::string inputs = fmt::format(
-      "built wheel 4\n{} {} {} {}\n{} {} {}\n{}\n{}{}", name, source.pin,
-      source.kind == Source::Kind::git ? source.revision() : "", source.option("subdirectory"),
-      stack.python.str(), stack.platform.name, lock.base ? lock.base->id : stack.base,
-      join(stack.all_indexes(), " "), join(stack.system, " "), format_versions(lock.bare_system()));
+  std::string inputs =
+      fmt::format("built wheel 4\n{} {} {} {}\n{} {} {}\n{}\n{}{}", name, source.pin,
+                  source.kind == Source::Kind::git ? source.revision() : "",
+                  source.option("subdirectory"), stack.python.str(), stack.platform.name,
+                  lock.base ? lock.base->id : stack.base, join(stack.all_indexes(), " "),
+                  join(stack.system, " "), format_versions(versions_of(lock.bare_system())));
   for (const CondaPackage& package : lock.conda) {
     inputs += "\n" + package.sha256;
   }

@@ -97,6 +97,17 @@ void Cache::require_intact_wheel(std::string_view sha256, const std::string& fil
   }
 }
 
+std::string Cache::add_download(const std::function<void(const ByteSink&)>& produce) const {
+  PendingFile pending(scratch());
+  Sha256 hash;
+  produce([&](std::string_view piece) {
+    hash.update(piece);
+    pending.file().write(piece);
+  });
+  pending.publish(wheel(hash.hex()));
+  return hash.hex();
+}
+
 std::optional<std::string> Cache::read_record(std::string_view inputs) const {
   const fs::path path = m_root / "records" / sha256_hex(inputs);
   std::string record = mark_used(path) ? read_file(path) : "";

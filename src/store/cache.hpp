@@ -38,6 +38,10 @@ class Cache {
   /// Hashes a cached wheel again. A damaged one is removed, and an Error says so.
   void require_intact_wheel(std::string_view sha256, const std::string& file_name) const;
 
+  /// Keeps what `produce` passes to its sink among the downloads, and gives its hash.
+  std::string add_download(const std::function<void(const ByteSink&)>& produce)
+      const;  // NOLINT(modernize-use-nodiscard)
+
   /// A record says what some work gave. `inputs` is all that the result depends on. Its file starts
   /// with a line that has the content's hash, so one that a power cut has damaged reads as absent.
   [[nodiscard]] std::optional<std::string> read_record(std::string_view inputs) const;

@@ -99,6 +99,9 @@ class Transfer {
       tries = m_received > furthest ? 1 : tries + 1;
       furthest = std::max(furthest, m_received);
       if (!failure->transient || tries == most_tries_without_progress) {
+        if (m_received == 0) {
+          fs::remove(m_partial_path);
+        }
         throw Error(Exit::undetermined,
                     fmt::format("cannot download {}: {}", m_download.file, failure->message),
                     failure->hint);

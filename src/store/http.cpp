@@ -109,7 +109,8 @@ class Request {
                         : "try again later, or use another mirror",
             .transient = status == 408 || status == 429 || status >= 500,
             .cannot_resume = status == 416,
-            .retry_after = std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER))};
+            .retry_after = std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER)),
+            .is_absent = status == 404 || status == 410};
   }
 
  private:
@@ -162,7 +163,8 @@ class Request {
             .cannot_resume = code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME,
             .unreachable = code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_CONNECT ||
                            code == CURLE_COULDNT_RESOLVE_PROXY,
-            .is_not_tls = code == CURLE_SSL_CONNECT_ERROR};
+            .is_not_tls = code == CURLE_SSL_CONNECT_ERROR,
+            .is_absent = code == CURLE_FILE_COULDNT_READ_FILE};
   }
 
   static int on_progress(void* /*data*/, curl_off_t /*to_get*/, curl_off_t /*got*/,

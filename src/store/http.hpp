@@ -51,6 +51,8 @@ struct TransferFailure {
   bool unreachable = false;
   /// The server answered a TLS greeting with something else.
   bool is_not_tls = false;
+  /// The server answered, and has no such file.
+  bool is_absent = false;
 };
 
 /// Passes the body, from `offset` on, to `sink`. Also reads file: addresses.

@@ -29,4 +29,12 @@ std::string end_of_day(std::string_view date) {
   return fmt::format("{}T23:59:59Z", date);
 }
 
+std::string format_time(std::time_t time, const char* format) {
+  std::tm utc = {};
+  gmtime_r(&time, &utc);
+  std::string text(64, '\0');
+  text.resize(std::strftime(text.data(), text.size(), format, &utc));
+  return text;
+}
+
 }  // namespace stackpin

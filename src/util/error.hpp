@@ -32,6 +32,10 @@ class Error : public std::runtime_error {
     unknown_schema,
     /// A requirement gives an address or a folder, and no name.
     unnamed_source,
+    /// Neither a mirror nor a snapshot archive has some of a lock's Debian packages.
+    debian_files_gone,
+    /// They could not be asked.
+    debian_mirror_unreachable,
   };
 
   Error(Exit status, const std::string& message, std::string hint = {}, Kind kind = Kind::other)

@@ -26,6 +26,8 @@ constexpr std::string_view no_bytecode = "write bytecode = false";
 constexpr std::string_view gives_logins = "gives a registry's login";
 
 constexpr auto programs = std::to_array<Program>({
+    {"cosign", "signs and checks records", "", "micromamba install -c conda-forge 'cosign>=3'",
+     "leave out --key"},
     {"docker", "runs images", "docker.io"},
     {"docker-credential-ecr-login", gives_logins, "amazon-ecr-credential-helper"},
     {"docker-credential-pass", gives_logins, "golang-docker-credential-helpers"},

@@ -5,8 +5,15 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/lock_format.hpp"
+#include "image/bundle.hpp"
+#include "image/revision.hpp"
+#include "proof/cosign.hpp"
 #include "registry/output.hpp"
 #include "registry/push.hpp"
+#include "util/date.hpp"
+#include "util/sha256.hpp"
+#include "workflow/attest.hpp"
 #include "workflow/build_image.hpp"
 #include "workflow/cells.hpp"
 #include "workflow/image_names.hpp"
@@ -26,6 +33,35 @@ BuildResult::PlatformImage describe_image(const Image& image) {
 class Builder {
  public:
   explicit Builder(const BuildRequest& request) : m_request(request), m_options(request.options) {}
+
+  /// Makes `cells` the bundle's own stack if there is none.
+  void open_bundle(const std::string& path, std::vector<StackSource>& cells,
+                   const Context& context) {
+    if (cells.size() > 1) {
+      throw Error(Exit::bad_input, "a bundle holds one cell of a matrix",
+                  "choose it with --cell, or leave out the stack");
+    }
+    const PhaseTimer timer(context.timings, "bundle");
+    Bundle& bundle = m_bundle.emplace(read_bundle(path, context.cache()));
+    m_options.outputs.emplace_back(path);
+    if (cells.empty()) {
+      cells.push_back({{.stack = bundle.lock.stack}, path});
+      cells[0].store =
+          std::make_shared<LockStore>(path, std::nullopt, path, std::set<std::string>());
+      return;
+    }
+    const LockFile own = matching_lock(cells[0]);
+    if (!std::ranges::equal(own.platforms, bundle.lock.platforms, {}, format_lock_file,
+                            format_lock_file)) {
+      throw Error(Exit::no,
+                  fmt::format("{} is a bundle of another lock than {}", path, cells[0].lock_name()),
+                  "write the bundle again, or leave out the stack to build the bundle's own");
+    }
+    bundle.lock = own;
+    for (ImageParts& parts : bundle.parts) {
+      parts.project.reset();
+    }
+  }
 
   /// Before any work, and so that no cell's image takes the place of another's.
   void check_destinations(const std::vector<StackSource>& cells) {
@@ -80,10 +116,16 @@ class Builder {
 
     result.name = names[0].str();
     result.has_several_platforms = locks.size() > 1;
+    const std::string started = format_time(std::time(nullptr));
     ImageSet set;
+    std::vector<BuiltImage> built;
     for (const Lock& lock : locks) {
-      result.images.push_back(
-          describe_image(set.images.emplace_back(build_image(lock, options, context))));
+      if (m_bundle) {
+        options.parts = m_bundle->parts.at(
+            static_cast<std::size_t>(file.find(lock.stack.platform) - file.platforms.data()));
+      }
+      set.images.push_back(built.emplace_back(build_image(lock, options, context)).image);
+      result.images.push_back(describe_image(set.images.back()));
     }
     result.digest = set.digest();
     result.packages = m_options.base_only ? PackageVersions() : locks[0].versions();
@@ -107,6 +149,10 @@ class Builder {
       pusher->finish(set);
       result.pushed_bytes = pusher->bytes_sent();
     }
+    if (m_request.attest) {
+      result.attached = attest_build(built, all_names, provenance_of(source, locks, built, started),
+                                     m_request.key, context);
+    }
     if (m_request.load) {
       const PhaseTimer timer(context.timings, "load");
       const Engine engine = Engine::find(context.engine);
@@ -122,9 +168,37 @@ class Builder {
     return m_request.push || m_request.load || !m_request.outputs.empty();
   }
 
+  [[nodiscard]] OrderedJson provenance_of(const StackSource& source, const std::vector<Lock>& locks,
+                                          const std::vector<BuiltImage>& built,
+                                          const std::string& started) const {
+    OrderedJson parameters = {{"stack", source.stack.name},
+                              {"cell", source.cell.name},
+                              {"frozen", m_options.frozen},
+                              {"base_only", m_options.base_only},
+                              {"bundle", m_bundle.has_value()}};
+    std::vector<Lock> installed;
+    for (std::size_t i = 0; i < locks.size(); ++i) {
+      parameters["locks"][std::string(locks[i].stack.platform.name)] =
+          digest_of(format_lock_file(locks[i]));
+      installed.push_back(built[i].installed);
+    }
+    // A shipped stack, or a bundle's own, comes from no checkout.
+    const bool is_in_a_folder =
+        fs::is_regular_file(source.file_argument()) && source.argument != m_request.bundle;
+    const auto revision = is_in_a_folder ? find_revision(source.stack.folder) : std::nullopt;
+    if (m_options.commit || revision) {
+      parameters["commit"] = m_options.commit.value_or(revision.value_or(Revision()).commit);
+      parameters["uncommitted_changes"] = revision && revision->has_uncommitted_changes;
+    }
+    return describe_build(installed, parameters, started);
+  }
+
   /// In a mode that looks for the newest, only the image records what was found.
   LockFile lock_of(StackSource source, const Report& report, BuildResult& result,
                    const Context& context) {
+    if (m_bundle) {
+      return m_bundle->lock;
+    }
     if (m_options.frozen) {
       return matching_lock(source);
     }
@@ -169,14 +243,21 @@ class Builder {
 
   const BuildRequest& m_request;
   BuildOptions m_options;
+  std::optional<Bundle> m_bundle;
   Locker m_locker{{}};
 };
 
 }  // namespace
 
-void build_cells(const std::vector<StackSource>& cells, const BuildRequest& request, Report& report,
+void build_cells(std::vector<StackSource> cells, const BuildRequest& request, Report& report,
                  const Context& context) {
   Builder builder(request);
+  if (request.key) {
+    require_signing_key(*request.key);
+  }
+  if (request.bundle) {
+    builder.open_bundle(*request.bundle, cells, context);
+  }
   builder.check_destinations(cells);
   static_cast<void>(Engine::candidates(context.engine));
   for_each_cell(cells, report, context,

@@ -17,14 +17,19 @@ struct BuildRequest {
   Strings outputs;
   bool push = false;
   bool load = false;
+  bool attest = false;
+  std::optional<std::string> key;
+  /// Takes every input from this file.
+  std::optional<std::string> bundle;
   /// One of the lock's platforms, to build alone.
   std::optional<Platform> platform;
   /// In place of the stack's own.
   std::optional<Mode> mode;
 };
 
-/// Builds each cell's image, locking it first if need be, and writes, pushes or loads it.
-void build_cells(const std::vector<StackSource>& cells, const BuildRequest& request, Report& report,
+/// Builds each cell's image, locking it first if need be, and writes, pushes or loads it. With
+/// a bundle there may be no cell, and the stack is then the bundle's own.
+void build_cells(std::vector<StackSource> cells, const BuildRequest& request, Report& report,
                  const Context& context);
 
 }  // namespace stackpin

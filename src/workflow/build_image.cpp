@@ -4,7 +4,7 @@
 
 namespace stackpin {
 
-Image build_image(const Lock& lock, const BuildOptions& options, const Context& context) {
+BuiltImage build_image(const Lock& lock, const BuildOptions& options, const Context& context) {
   Lock installed = lock;
   if (!options.base_only) {
     fetch_sources(installed, options.frozen, context);

@@ -5,6 +5,6 @@
 namespace stackpin {
 
 /// Builds the wheels that no index has, and then assembles the lock's image in the cache.
-Image build_image(const Lock& lock, const BuildOptions& options, const Context& context);
+BuiltImage build_image(const Lock& lock, const BuildOptions& options, const Context& context);
 
 }  // namespace stackpin

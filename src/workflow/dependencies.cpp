@@ -18,42 +18,12 @@ namespace stackpin {
 namespace {
 
 /// The Requires-Dist lines of each wheel, by its name.
-std::map<std::string, Strings> read_requirements(Lock lock, const Context& context) {
-  const Cache& cache = context.cache();
-  fetch_sources(lock, false, context);
-  const WheelDownloads missing = [&] {
-    std::vector<LockedPackage> unseen;
-    std::ranges::copy_if(lock.packages, std::back_inserter(unseen),
-                         [&](const LockedPackage& package) {
-                           return !fs::exists(cache.wheel(package.sha256)) &&
-                                  !cache.read_record("metadata 1 " + package.sha256);
-                         });
-    return find_missing_wheels(lock, unseen, cache);
-  }();
-  // Most indexes serve a wheel's metadata beside it.
-  parallel_for(missing.files.size(), parallel_transfers, [&](std::size_t i) {
-    const Download& wheel = missing.files[i];
-    std::string text;
-    const std::string address = wheel.url.substr(0, wheel.url.find('#')) + ".metadata";
-    if (!http_get(address, 0, missing.network, [&](std::string_view piece) { text += piece; }) &&
-        text.starts_with("Metadata-Version:")) {
-      cache.write_record("metadata 1 " + wheel.sha256, text);
-    }
-  });
-  std::vector<Download> whole;
-  std::ranges::copy_if(missing.files, std::back_inserter(whole), [&](const Download& wheel) {
-    return !cache.read_record("metadata 1 " + wheel.sha256);
-  });
-  if (!whole.empty()) {
-    download_all(whole, cache, missing.network);
-  }
+std::map<std::string, Strings> requirements_in(const std::map<std::string, std::string>& metadata) {
   std::map<std::string, Strings> requirements;
-  for (const LockedPackage& package : lock.packages) {
-    const auto served = cache.read_record("metadata 1 " + package.sha256);
+  for (const auto& [name, text] : metadata) {
     PackageFacts facts;
-    read_metadata(served ? *served : Wheel(cache.wheel(package.sha256), package.name).metadata(),
-                  facts);
-    requirements[package.name] = facts.requirements;
+    read_metadata(text, facts);
+    requirements[name] = facts.requirements;
   }
   return requirements;
 }
@@ -131,8 +101,56 @@ class DependencyWalk {
 
 }  // namespace
 
-Dependents find_dependents(const Lock& lock, const Context& context) {
-  return DependencyWalk(lock, read_requirements(lock, context)).walk();
+void fetch_metadata(const Lock& lock, const Context& context) {
+  const Cache& cache = context.cache();
+  const WheelDownloads missing = [&] {
+    std::vector<LockedPackage> unseen;
+    std::ranges::copy_if(lock.packages, std::back_inserter(unseen),
+                         [&](const LockedPackage& package) {
+                           return !fs::exists(cache.wheel(package.sha256)) &&
+                                  !cache.read_record("metadata 1 " + package.sha256);
+                         });
+    return find_missing_wheels(lock, unseen, cache);
+  }();
+  // Most indexes serve a wheel's metadata beside it.
+  parallel_for(missing.files.size(), parallel_transfers, [&](std::size_t i) {
+    const Download& wheel = missing.files[i];
+    std::string text;
+    const std::string address = wheel.url.substr(0, wheel.url.find('#')) + ".metadata";
+    if (!http_get(address, 0, missing.network, [&](std::string_view piece) { text += piece; }) &&
+        text.starts_with("Metadata-Version:")) {
+      cache.write_record("metadata 1 " + wheel.sha256, text);
+    }
+  });
+  std::vector<Download> whole;
+  std::ranges::copy_if(missing.files, std::back_inserter(whole), [&](const Download& wheel) {
+    return !cache.read_record("metadata 1 " + wheel.sha256);
+  });
+  if (!whole.empty()) {
+    download_all(whole, cache, missing.network);
+  }
+}
+
+std::map<std::string, std::string> cached_metadata(const Lock& lock, const Cache& cache) {
+  std::map<std::string, std::string> metadata;
+  for (const LockedPackage& package : lock.packages) {
+    if (const auto served = cache.read_record("metadata 1 " + package.sha256)) {
+      metadata[package.name] = *served;
+    } else if (fs::exists(cache.wheel(package.sha256))) {
+      metadata[package.name] = Wheel(cache.wheel(package.sha256), package.name).metadata();
+    }
+  }
+  return metadata;
+}
+
+Dependents find_dependents(const Lock& lock, const std::map<std::string, std::string>& metadata) {
+  return DependencyWalk(lock, requirements_in(metadata)).walk();
+}
+
+Dependents find_dependents(Lock lock, const Context& context) {
+  fetch_sources(lock, false, context);
+  fetch_metadata(lock, context);
+  return find_dependents(lock, cached_metadata(lock, context.cache()));
 }
 
 std::vector<Dependency> limits_in_stack(const Lock& lock, const std::string& name) {

@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "export/python_locks.hpp"
-#include "export/sbom.hpp"
 #include "sources/build_plan.hpp"
 #include "util/console.hpp"
 #include "util/temporary.hpp"
 #include "workflow/locking.hpp"
+#include "workflow/sbom.hpp"
 
 namespace stackpin {
 namespace {
@@ -25,10 +25,11 @@ ExportFormat export_format(const ExportRequest& request) {
 }
 
 std::string format_export(const Lock& lock, ExportFormat format, const fs::path& folder,
-                          std::vector<Finding>& findings) {
+                          const Context& context) {
   if (format == ExportFormat::cyclonedx) {
-    return export_cyclonedx(lock);
+    return make_sbom(lock, std::nullopt, context);
   }
+  std::vector<Finding>& findings = context.findings;
   for (const LockedPackage& package : lock.packages) {
     const auto settings = lock.stack.sources.find(package.name);
     if (package.source &&
@@ -51,21 +52,25 @@ std::string format_export(const Lock& lock, ExportFormat format, const fs::path&
 
 }  // namespace
 
-void export_lock(const ExportRequest& request, Report& report, const Context& context) {
-  const std::string& output = request.output;
-  const StackSource source = StackSource::open(request.stack);
+void refuse_own_file(const StackSource& source, const std::string& output) {
   std::vector<fs::path> inputs = source.requirements_files;
   for (const fs::path& file : source.requirements_files) {
     inputs.push_back(file.parent_path() / "pyproject.toml");
   }
-  inputs.insert(inputs.end(), {request.stack, source.lock_path});
+  inputs.insert(inputs.end(), {source.file_argument(), source.lock_path});
   if (std::error_code absent; std::ranges::any_of(
           inputs, [&](const fs::path& input) { return fs::equivalent(output, input, absent); })) {
     throw Error(Exit::bad_input, output + " is the stack's own file", "choose another with -o");
   }
+}
+
+void export_lock(const ExportRequest& request, Report& report, const Context& context) {
+  const std::string& output = request.output;
+  const StackSource source = StackSource::open(request.stack);
+  refuse_own_file(source, output);
   const Lock lock = current_lock(source, context).for_platform(request.platform);
   const fs::path folder = fs::path(output).parent_path();
-  const std::string text = format_export(lock, export_format(request), folder, report.findings);
+  const std::string text = format_export(lock, export_format(request), folder, context);
   ExportResult& result = report.result.emplace<ExportResult>();
   result.packages = lock.versions();
   if (output.empty()) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "context/context.hpp"
+#include "formats/stack_source.hpp"
 #include "report/report.hpp"
 
 namespace stackpin {
@@ -18,6 +19,9 @@ struct ExportRequest {
   std::string output;
   std::optional<Platform> platform;
 };
+
+/// Throws if `output` is a file that the stack is read from.
+void refuse_own_file(const StackSource& source, const std::string& output);
 
 void export_lock(const ExportRequest& request, Report& report, const Context& context);
 

@@ -121,7 +121,7 @@ Subject ImportSandbox::of_lock(Lock lock) {
   if (names_no_base(lock)) {
     lock = with_needed_system(on_a_plain_base(lock, m_context));
   }
-  return load(build_image(lock, {}, m_context));
+  return load(build_image(lock, {}, m_context).image);
 }
 
 Subject ImportSandbox::of_image(const std::string& reference) {

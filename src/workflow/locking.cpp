@@ -40,8 +40,13 @@ Strings changed_pins(const Lock& before, const Lock& now) {
        describe_changes(before.conda_versions(), now.conda_versions())) {
     changes.push_back("conda: " + change);
   }
-  for (const std::string& change : describe_changes(before.system, now.system)) {
+  for (const std::string& change :
+       describe_changes(versions_of(before.system), versions_of(now.system))) {
     changes.push_back("system: " + change);
+  }
+  if (with_files(before.system).empty() && !before.system.empty() &&
+      !with_files(now.system).empty()) {
+    changes.emplace_back("system: now pinned by file and hash");
   }
   return changes;
 }

@@ -1,10 +1,14 @@
 #include "workflow/test.hpp"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 
+#include "registry/output.hpp"
 #include "smoke/mismatches.hpp"
+#include "util/sha256.hpp"
+#include "workflow/attest.hpp"
 #include "workflow/cells.hpp"
 #include "workflow/image_names.hpp"
 #include "workflow/locking.hpp"
@@ -25,10 +29,92 @@ std::string image_of_cell(const StackSource& source, const std::string& given, b
   return image_names(source, of_stack ? Strings() : Strings{given})[0].str();
 }
 
-void report_smoke_test(const std::string& subject, const SmokeResult& result, Report& report) {
+/// Of the manifest that the image was pulled or pushed by or, failing that, that `build` loaded.
+std::string digest_in_engine(const Engine& engine, const std::string& image, const std::string& id,
+                             const Context& context) {
+  std::string any;
+  for (const std::string& name : engine.digests_of(image)) {
+    const std::string repository = name.substr(0, name.find('@'));
+    // Podman gives what it loads a digest of its own making.
+    if (!repository.starts_with("localhost/") && (any.empty() || image.starts_with(repository))) {
+      any = name.substr(name.find('@') + 1);
+    }
+  }
+  try {
+    return is_digest(any) ? any : digest_of_loaded(id, context.cache());
+  } catch (const Error&) {
+    return "";  // A test needs no cache.
+  }
+}
+
+TestHost host_of(const SmokeResult& result, const std::optional<Engine>& engine) {
+  utsname own = {};
+  uname(&own);
+  // The probe's own name for it would be the container's.
+  const Strings words =
+      engine ? engine->host() : Strings{std::data(own.nodename), std::data(own.release)};
+  const Host probed = result.host.value_or(Host());
+  TestHost host = {words.at(0), words.at(1), probed.driver.value_or("")};
+  for (const Host::NvidiaDevice& device : probed.nvidia_devices) {
+    if (!device.capability.empty()) {
+      host.cards.push_back({device.name, device.capability});
+    }
+  }
+  return host;
+}
+
+std::string why_partial(const TestRequest& request, const SmokeResult& result,
+                        const TestHost& host) {
+  if (!request.smoke.only.empty()) {
+    return "it ran only " + join(request.smoke.only, ", ");
+  }
+  if (host.models().size() > 1) {
+    return "the host has several models of GPU, and most checks use only the first";
+  }
+  const auto gap = std::ranges::find_if(result.findings, [](const Finding& finding) {
+    return finding.severity == Severity::warning &&
+           (finding.code == "cpu-only" || finding.code == "not-proven");
+  });
+  return gap != result.findings.end() ? gap->message : "";
+}
+
+/// `run` is given the name to test the image by, which is empty for an environment.
+void test_and_report(const std::string& image, const TestRequest& request,
+                     const std::map<std::string, std::string>& variables,
+                     const std::function<SmokeResult(const std::string&)>& run, Report& report,
+                     const Context& context) {
+  std::optional<ImageUnderTest> pushed;
+  if (request.attest) {
+    pushed.emplace(image, request.key, context);
+  }
+  const std::string name = pushed ? pushed->id() : image;
+  const auto engine = image.empty() ? std::nullopt : std::optional(Engine::find(context.engine));
+  TestResult about = {.subject = image + request.environment};
+  if (engine) {
+    about.image_id = engine->require_image(name);
+    about.digest =
+        pushed ? pushed->digest() : digest_in_engine(*engine, image, about.image_id, context);
+  }
+  const SmokeResult result = run(name);
   report.checks = result.checks;
   report.findings = result.findings;
-  report.result = TestResult{subject, result.packages};
+  about.packages = result.packages;
+  about.machine = host_of(result, engine);
+  TestResult& reported = report.result.emplace<TestResult>(about);
+  if (!pushed) {
+    return;
+  }
+  const PhaseTimer timer(context.timings, "attest");
+  TestRecord record = {.passed = report.status() == Exit::yes,
+                       .has_warnings = std::ranges::count(result.findings, Severity::warning,
+                                                          &Finding::severity) > 0,
+                       .device = result.device,
+                       .needs_gpu = result.needs_gpu};
+  record.partial = why_partial(request, result, about.machine);
+  record.host = about.machine;
+  record.checks = result.checks;
+  record.variables = variables.empty() ? "" : digest_of(format_versions(variables));
+  reported.attached = Strings{pushed->attach(record)};
 }
 
 /// Cells that would run the same checks in the same image run them once.
@@ -122,19 +208,26 @@ bool names_a_stack(const std::string& argument) {
 }
 
 void test_subject(const TestRequest& request, Report& report, const Context& context) {
-  Subject subject = open_subject(request.image, request, context);
-  report_smoke_test(request.image + request.environment,
-                    smoke_test(subject, request.smoke, context.timings), report);
+  test_and_report(
+      request.image, request, {},
+      [&](const std::string& name) {
+        Subject subject = open_subject(name, request, context);
+        return smoke_test(subject, request.smoke, context.timings);
+      },
+      report, context);
 }
 
 void test_cells(const std::vector<StackSource>& cells, const TestRequest& request, bool of_stack,
                 Report& report, const Context& context) {
   CellTester tester(request, of_stack);
-  for_each_cell(
-      cells, report, context, [&](const StackSource& source, Report& part, const Context& of_cell) {
-        const std::string image = image_of_cell(source, request.image, of_stack);
-        report_smoke_test(image + request.environment, tester.test(image, source, of_cell), part);
-      });
+  for_each_cell(cells, report, context,
+                [&](const StackSource& source, Report& part, const Context& of_cell) {
+                  const std::string image = image_of_cell(source, request.image, of_stack);
+                  test_and_report(
+                      image, request, source.test_env,
+                      [&](const std::string& name) { return tester.test(name, source, of_cell); },
+                      part, of_cell);
+                });
 }
 
 }  // namespace stackpin

@@ -15,6 +15,9 @@ struct TestRequest {
   std::string image;
   std::string environment;
   SmokeOptions smoke;
+  /// Tests what `image` names in its registry, and attaches the result there.
+  bool attest = false;
+  std::optional<std::string> key;
 };
 
 /// Whether an IMAGE argument is a stack. "jax-cpu" is not: it is the image of that name, whichever

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.cli import ROOT, Stackpin  # noqa: E402
+from support.cli import ROOT, Stackpin, run  # noqa: E402
 from support.index import Index  # noqa: E402
 from support.registry import Proxy, Registry  # noqa: E402
 
@@ -77,6 +78,25 @@ def skopeo():
 @pytest.fixture(scope="session")
 def micromamba():
     require("micromamba", "--version")
+
+
+def conda_programs(*specs):
+    """The folder of these programs from conda-forge. It lasts between runs."""
+    require("micromamba", "--version")
+    prefix = ROOT / "build" / "-".join(specs).replace("=", "-")
+    with open(__file__) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if not (prefix / "bin" / specs[-1].split("=")[0]).exists():
+            run(
+                *("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--no-deps"),
+                *("--override-channels", "--channel", "conda-forge", *specs),
+            )
+    return prefix / "bin"
+
+
+@pytest.fixture(scope="session")
+def signing_tools():
+    return conda_programs("cosign=3.0.4", "oras=1.2.3")
 
 
 @pytest.fixture

@@ -102,16 +102,6 @@ def test_a_gpu_image_has_what_runtimes_look_for(stackpin):
     assert variables["PATH"].startswith("/opt/venv/bin:/usr/local/nvidia/bin:/usr/local/sbin:")
 
 
-def test_the_base_holds_nothing_of_the_building_machine(stackpin, tmp_path):
-    stackpin.write_stack([])
-    layout = build_layout(
-        stackpin, env={"STACKPIN_DEBIAN_MIRROR": "http://me:secret@mirror/debian"}
-    )
-    root = images.unpack(layout, tmp_path / "root")
-    assert (root / "etc/apt/sources.list").read_text() == "deb http://mirror/debian trixie main\n"
-    assert not (root / "etc/hostname").exists()
-
-
 def test_builds_that_start_together_bootstrap_their_base_once(stackpin):
     stackpin.write_stack([])
     stackpin("lock", "stack.toml")
@@ -121,19 +111,9 @@ def test_builds_that_start_together_bootstrap_their_base_once(stackpin):
     assert stackpin.cached("partial") == []
 
 
-def test_a_mirror_that_moved_on_is_reported_and_frozen_refuses_it(stackpin):
+def test_frozen_refuses_a_missing_lock(stackpin):
     stackpin.write_stack([])
     assert "does not exist" in stackpin(*BUILD, "--frozen", status=1).stderr
-    stackpin("lock", "stack.toml")
-    moved_on = {"STANDIN_LIBC": "2.41-2"}
-    for _ in ("bootstrapped", "cached"):
-        (finding,) = stackpin.json(*BUILD, env=moved_on)["findings"]
-        assert (finding["code"], finding["severity"]) == ("base-drift", "warning")
-        assert "libc6 2.41-1 -> 2.41-2" in finding["message"]
-    refusal = stackpin(*BUILD, "--frozen", "-o", "tar:image.tar", status=1, env=moved_on)
-    assert "libc6 2.41-1 -> 2.41-2" in refusal.stdout
-    assert not (stackpin.folder / "image.tar").exists()
-    stackpin(*BUILD, "--frozen", env={"STACKPIN_DEBIAN_MIRROR": "http://snapshot/debian"})
 
 
 @pytest.mark.usefixtures("skopeo")

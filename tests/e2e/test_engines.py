@@ -2,14 +2,12 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
-import sys
 
 import pytest
 from support.cli import UV, run, wait_until
-from support.environments import STANDIN_DRIVER, codes, details
+from support.environments import codes, details, docker_with_a_gpu
 from support.index import Index
 from support.wheels import add_odd_wheels
 
@@ -164,18 +162,6 @@ def test_a_gpu_image_fails_on_a_host_without_one(small, hanging_image):
     assert (check["name"], check["status"]) == ("gpu.access", "fail")
     assert "this host has no NVIDIA GPU" in check["detail"]
     assert "--gpus all" in check["detail"]
-
-
-def docker_with_a_gpu(folder, *more):
-    """The variables for a Docker whose `--gpus all` brings the stand-in driver."""
-    flags = [f"--volume={STANDIN_DRIVER}:/driver:ro", "--env=LD_LIBRARY_PATH=/driver", *more]
-    (folder / "docker").write_text(
-        f"#!{sys.executable}\nimport os, sys\nwords = sys.argv\n"
-        f"if '--gpus' in words: words[words.index('--gpus'):words.index('all') + 1] = {flags}\n"
-        f"os.execv({shutil.which('docker')!r}, words)\n"
-    )
-    (folder / "docker").chmod(0o755)
-    return {"PATH": f"{folder}:{os.environ['PATH']}"}
 
 
 @pytest.mark.parametrize(

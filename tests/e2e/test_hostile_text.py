@@ -98,8 +98,8 @@ def test_exports(stackpin, index):
         return stackpin("export", "stack.toml", "--format", form).stdout
 
     assert tomllib.loads(export("pylock"))["packages"][0]["version"] == "1!1.0+a.b"
-    assert json.loads(export("cyclonedx"))["components"][0]["purl"].endswith("@1%211.0%2Ba.b")
-    assert export("requirements").splitlines()[1] == "alpha===1!1.0+a.b \\"
+    assert json.loads(export("cyclonedx"))["components"][1]["purl"].endswith("@1%211.0%2Ba.b")
+    assert export("requirements").splitlines()[1] == "alpha==1!1.0+a.b \\"
 
 
 def test_a_source_cannot_add_to_a_requirements_file(stackpin, tmp_path):

@@ -140,7 +140,7 @@ def test_cells_are_chosen_by_name_value_or_shard(stackpin):
         in stackpin("export", "stack.toml", "-o", "requirements.txt", status=2).stderr
     )
     stackpin("export", f"stack.toml#{CELLS[2]}", "-o", "requirements.txt")
-    assert "alpha===2.0" in (stackpin.folder / "requirements.txt").read_text()
+    assert "alpha==2.0" in (stackpin.folder / "requirements.txt").read_text()
     assert (
         "not a stack with a [matrix]" in stackpin("lock", "jax-cpu", "--shard=1/1", status=2).stderr
     )

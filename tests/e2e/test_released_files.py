@@ -9,7 +9,7 @@ import shutil
 import tomllib
 
 import pytest
-from support.cli import ROOT
+from support.cli import ROOT, run
 
 RELEASED = ROOT / "tests/released"
 
@@ -49,3 +49,22 @@ def test_a_shipped_stack_keeps_the_settings_that_users_locks_inherited(released)
 @pytest.mark.parametrize("report", sorted(RELEASED.glob("*/node.json")), ids=name_of)
 def test_a_host_report_is_still_judged(stackpin, report):
     assert "the cluster is OK" in stackpin("cluster", "judge", report, "--gpus=1").stdout
+
+
+@pytest.mark.parametrize("bundle", sorted(RELEASED.glob("*/*.bundle.tar")), ids=name_of)
+def test_a_bundle_still_gives_its_digest(stackpin, bundle):
+    digest = bundle.with_name(bundle.name.replace("bundle.tar", "digest")).read_text().strip()
+    assert stackpin.json("build", "--bundle", bundle)["digest"] == digest
+
+
+@pytest.mark.parametrize("record", sorted(RELEASED.glob("*/test-record.json")), ids=name_of)
+def test_a_test_record_is_still_proof(stackpin, registry, signing_tools, record):
+    name = f"{registry.host}/app:1"
+    stackpin.write_stack([])
+    statement = json.loads(record.read_text())
+    digest = stackpin.json("build", "stack.toml", "--push", "-t", name)["digest"]
+    statement["subject"][0]["digest"]["sha256"] = digest.removeprefix("sha256:")
+    (stackpin.folder / "record.json").write_text(json.dumps(statement))
+    attach = ("attach", "--plain-http", "--artifact-type=application/vnd.in-toto+json")
+    run(signing_tools / "oras", *attach, name, "record.json", cwd=stackpin.folder)
+    stackpin("verify", name, "--gpu=H100", "--driver=570")

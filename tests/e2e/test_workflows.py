@@ -12,16 +12,16 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 import yaml
-from conftest import require
+from conftest import conda_programs, require
 from support.annotations import commands_in
 from support.cli import ROOT, STACKPIN, Stackpin, run
+from support.environments import docker_with_a_gpu
 from support.gpu_code import cuda_library
 from support.locks import make_lock, moves
 from support.owners import Owners
 from support.projects import commit
 from support.runner import PLACEHOLDER, Runner
 
-ACTIONLINT = "1.7.12"
 WORKFLOWS = sorted((ROOT / "examples/workflows").glob("*.yml"))
 
 # Stands in for GitHub's client, and keeps the pull request's text.
@@ -35,15 +35,8 @@ esac
 
 @pytest.fixture(scope="module")
 def actionlint():
-    require("micromamba", "--version")
     require("shellcheck", "--version")
-    prefix = ROOT / f"build/actionlint-{ACTIONLINT}"
-    if not (prefix / "bin/actionlint").exists():
-        run(
-            *("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--no-deps"),
-            *("--override-channels", "--channel", "conda-forge", f"actionlint={ACTIONLINT}"),
-        )
-    return prefix / "bin/actionlint"
+    return conda_programs("actionlint=1.7.12") / "actionlint"
 
 
 @pytest.fixture(scope="module")
@@ -231,6 +224,39 @@ def test_the_matrix_is_built_tested_and_pushed(project, base, index, registry, t
     assert sorted(tags) == sorted(cells)
     assert len(set(tags.values())) == 2
     assert runner.summary.count("### stackpin test stack.toml: OK") == 2
+
+
+def test_an_image_is_built_once_tested_on_a_gpu_and_promoted(
+    project, base, index, registry, signing_tools, tmp_path, request
+):
+    index.add("alpha")
+    project.write_stack(["alpha"], '[target]\ngpus = ["H100"]\n', base=base)
+    project("lock", "stack.toml")
+    run(signing_tools / "cosign", "generate-key-pair", cwd=tmp_path, env={"COSIGN_PASSWORD": "p"})
+    shutil.copy(tmp_path / "cosign.pub", project.folder)
+    secrets = {"COSIGN_KEY": (tmp_path / "cosign.key").read_text(), "COSIGN_PASSWORD": "p"}
+    sha = commit(project.folder)
+
+    def passes(model):
+        path = (
+            f"{signing_tools}:{docker_with_a_gpu(tmp_path, f'--env=STANDIN_MODEL={model}')['PATH']}"
+        )
+        more = {"DOCKER_CONFIG": tmp_path / "logins", "PATH": path, "GITHUB_SHA": sha}
+        runner = runner_for(
+            project, tmp_path, more, variables={"REGISTRY": registry.host}, secrets=secrets
+        )
+        passed = runner.run("release.yml")
+        return passed, runner.log
+
+    passed, log = passes("NVIDIA H200")
+    built = registry.tags("team/trainer")[sha]
+    request.addfinalizer(lambda: remove_images(f"{registry.host}/team/trainer@{built}"))
+    assert not passed
+    assert "no record of a pass on H100" in log, log
+    assert "stable" not in registry.tags("team/trainer")
+    passed, log = passes("NVIDIA H100 80GB HBM3")
+    assert passed, log
+    assert registry.tags("team/trainer")["stable"] == built
 
 
 @pytest.mark.heavy

@@ -5,10 +5,12 @@
 #include "archive/zip_writer.hpp"
 #include "audit/package_set.hpp"
 #include "audit/summary.hpp"
+#include "base/debian_control.hpp"
 #include "base/mmdebstrap.hpp"
 #include "base/root_files.hpp"
 #include "binary/package_facts.hpp"
 #include "binary/wheel.hpp"
+#include "image/bundle.hpp"
 #include "layers/plugin_archive.hpp"
 #include "layers/wheel_install.hpp"
 #include "oci/file_tree.hpp"
@@ -118,6 +120,10 @@ Parsers archive_parsers() {
           {"plugin",
            [](const std::string& bytes) {
              refuse_unless(!read_plugin_builds(put("plugin.tar", bytes)).empty());
+           }},
+          {"bundle",
+           [](const std::string& bytes) {
+             read_bundle(put("bundle.tar", bytes), Cache(sandbox() / "cache"));
            }},
           {"dpkg-status",
            [](const std::string& text) { refuse_unless(!parse_dpkg_status(text).empty()); }}};

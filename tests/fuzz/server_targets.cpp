@@ -4,6 +4,9 @@
 
 #include "cluster/submission.hpp"
 #include "engine/engine.hpp"
+#include "proof/cosign.hpp"
+#include "proof/records.hpp"
+#include "proof/verdict.hpp"
 #include "registry/registry.hpp"
 #include "sandbox.hpp"
 #include "target.hpp"
@@ -64,6 +67,26 @@ void registry_pull(const std::string& input) {
   repository.get_blob(digest_of("{}"));
 }
 
+void referrers(const std::string& input) {
+  Repository repository = answering_repository(input);
+  refuse_unless(!list_referrers(repository, digest_of("")).empty());
+}
+
+/// A statement, or a bundle of one.
+void test_record(const std::string& text) {
+  std::optional<TestStatement> statement;
+  try {
+    statement = parse_test_statement(contains(text, "dsse") ? statement_in_bundle(text).value_or("")
+                                                            : text);
+  } catch (const std::exception&) {
+    statement.reset();  // read_test_records() names the record for any exception.
+  }
+  refuse_unless(statement.has_value());
+  const TestRecord record = statement.value_or(TestStatement()).record;
+  const bool is_proof = judge_records({record}, {.gpus = {Gpu::parse("H100")}}).empty();
+  require(!is_proof || (record.passed && record.partial.empty() && record.device != "cpu"));
+}
+
 void registry_push(const std::string& input) {
   Repository repository = answering_repository(input);
   const std::string digest = digest_of("{}");
@@ -110,6 +133,8 @@ void engine(const std::string& input) {
 Parsers server_parsers() {
   return {{"registry-pull", registry_pull},
           {"registry-push", registry_push},
+          {"referrers", referrers},
+          {"test-record", test_record},
           {"kubectl-job", kubectl_parser(cluster::JobKind::job)},
           {"kubectl-probe", kubectl_parser(cluster::JobKind::probe)},
           {"engine", engine}};

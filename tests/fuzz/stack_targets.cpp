@@ -101,7 +101,7 @@ void package_list(const std::string& input) {
 Lock lock_of(const Stack& stack) {
   Lock lock = {.stack = stack, .glibc = {2, 41}};
   if (stack.bootstrap_suite()) {
-    lock.system = {{"libc6", "2.41"}};
+    lock.system = {{"libc6", {"2.41"}}};
   }
   if (stack.fabric) {
     lock.fabric = FabricPlugin{.sha256 = sha256_hex("")};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "archive/ignore_rules.hpp"
+#include "base/debian_control.hpp"
 #include "base/micromamba.hpp"
 #include "base/mmdebstrap.hpp"
 #include "fetch/source_tree.hpp"
@@ -91,15 +92,32 @@ void micromamba(const std::string& input) {
   answer_with(input);
   const std::vector<CondaPackage> packages =
       solve_conda({.specs = {"demo"}, .platform = linux_amd64, .glibc = {2, 41}});
-  require(std::ranges::all_of(packages, is_well_formed));
+  require(
+      std::ranges::all_of(packages, [](const CondaPackage& each) { return is_well_formed(each); }));
   refuse_unless(!find_conda_addresses({.glibc = {2, 41}}, packages).empty());
 }
 
 void apt(const std::string& input) {
-  put_program("mmdebstrap");
-  answer_with(input);
   is_refusal_of_apt(input);
-  refuse_unless(!simulate_bootstrap({.python = {3, 13}, .base = "bootstrap:trixie"}).empty());
+  refuse_unless(!parse_simulation(input).empty());
+}
+
+/// A simulation, a list and its Release file.
+void apt_lists(const std::string& input) {
+  const Strings parts = parts_of(input, 3);
+  put("lists/a_InRelease", parts[2]);
+  const DebianPackages packages = find_in_lists(
+      parse_simulation(parts[0]), {"amd64"}, put("lists/a_main_Packages", parts[1]).parent_path());
+  for (const auto& [name, package] : packages) {
+    require(is_well_formed(name, package));
+  }
+  refuse_unless(!packages.empty());
+}
+
+void debian_text(const std::string& text) {
+  parse_os_release(text);
+  licences_in_copyright(text);
+  refuse_unless(!parse_apt_sources(text).empty());
 }
 
 Subject answering_subject(const std::string& input) {
@@ -142,6 +160,8 @@ Parsers tool_parsers() {
   return {{"uv", uv},
           {"micromamba", micromamba},
           {"apt", apt},
+          {"apt-lists", apt_lists},
+          {"debian-text", debian_text},
           {"smoke-contents", smoke_contents},
           {"smoke-probe", smoke_probe},
           {"smoke-checks", smoke_checks}};

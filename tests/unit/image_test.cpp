@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/debian_control.hpp"
 #include "base/mmdebstrap.hpp"
 #include "layers/layer_plan.hpp"
 #include "oci/file_tree.hpp"
@@ -78,10 +79,30 @@ TEST_CASE("a layer lists folders before their content, each path once") {
 
 TEST_CASE("only installed packages count in dpkg's status") {
   CHECK(
-      parse_dpkg_status(
+      versions_of(parse_dpkg_status(
           "Package: a\nStatus: install ok installed\nVersion: 1:2\nDescription: x\n Version: 9\n\n"
-          "Package: b\nStatus: deinstall ok config-files\nVersion: 3\n") ==
+          "Package: b\nStatus: deinstall ok config-files\nVersion: 3\n")) ==
       PackageVersions{{"a", "1:2"}});
+}
+
+TEST_CASE("a Debian package's source and dependencies are those of its own base") {
+  DebianPackages packages = parse_dpkg_status(
+      "Package: a\nStatus: ok installed\nVersion: 1:2+b1\nSource: tools (2)\n"
+      "Pre-Depends: awk\nDepends: absent | c:any (>= 1) | b,\n absent\n\n"
+      "Package: b\nStatus: ok installed\nVersion: 1\nProvides: awk (= 1)\n\n"
+      "Package: c\nStatus: ok installed\nVersion: 1\n");
+  CHECK(packages["a"].source == "tools");
+  CHECK(packages["a"].source_version == "2");
+  CHECK(packages["a"].depends == std::set<std::string>{"b", "c"});
+  CHECK(packages["c"].source == "c");
+}
+
+TEST_CASE("licences are read from both forms of a copyright file") {
+  CHECK(licences_in_copyright(
+            "Files: *\nLicense: GPL-2+ or Artistic, and BSD-3-clause\n Text or more\n") ==
+        Strings{"Artistic", "BSD-3-clause", "GPL-2+"});
+  CHECK(licences_in_copyright("See `/usr/share/common-licenses/LGPL-2.1'.\n") ==
+        Strings{"LGPL-2.1"});
 }
 
 TEST_CASE("a challenge is read with commas and quotes in its values") {

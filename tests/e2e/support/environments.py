@@ -1,5 +1,7 @@
 """Virtual environments for `stackpin test --env`, and reading its reports."""
 
+import os
+import shutil
 import sys
 import venv
 import zipfile
@@ -46,3 +48,15 @@ def details(report, status):
 
 def codes(report, severity):
     return [finding["code"] for finding in report["findings"] if finding["severity"] == severity]
+
+
+def docker_with_a_gpu(folder, *more):
+    """The variables for a Docker whose `--gpus all` brings the stand-in driver."""
+    flags = [f"--volume={STANDIN_DRIVER}:/driver:ro", "--env=LD_LIBRARY_PATH=/driver", *more]
+    (folder / "docker").write_text(
+        f"#!{sys.executable}\nimport os, sys\nwords = sys.argv\n"
+        f"if '--gpus' in words: words[words.index('--gpus'):words.index('all') + 1] = {flags}\n"
+        f"os.execv({shutil.which('docker')!r}, words)\n"
+    )
+    (folder / "docker").chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}

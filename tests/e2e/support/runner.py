@@ -51,12 +51,13 @@ def fill_in(values, context):
 class Runner:
     """`origin` is the repository, and `variables` replace those of the workflow's own `env`."""
 
-    def __init__(self, folder, origin, environment, github=None, variables=None):
+    def __init__(self, folder, origin, environment, github=None, variables=None, secrets=None):
         self.folder = folder
         self.origin = origin
         self.environment = environment
         self.github = {"token": "not-a-token", **(github or {})}
         self.variables = variables or {}
+        self.secrets = secrets or {}
         self.log = ""
         self.summary = ""
 
@@ -72,7 +73,11 @@ class Runner:
                 ]
             for cell in cells:
                 variables = {**workflow.get("env", {}), **self.variables, **job.get("env", {})}
-                context = self.run_job(job["steps"], variables, {"matrix": cell})
+                context = self.run_job(
+                    job["steps"],
+                    variables,
+                    {"matrix": cell, "needs": needs, "secrets": self.secrets},
+                )
                 if context["failed"]:
                     return False
                 needs[job_name] = {"outputs": fill_in(job.get("outputs", {}), context)}
@@ -124,7 +129,7 @@ class Runner:
                 environment["GITHUB_WORKSPACE"],
             )
             return True
-        if step["uses"].startswith("actions/cache/"):
+        if step["uses"].startswith(("actions/cache/", "sigstore/cosign-installer@")):
             return True
         assert step["uses"] == PLACEHOLDER
         checkout = environment["RUNNER_TEMP"] / "action"

@@ -82,6 +82,7 @@ def archives():
         "layer": [small_tar(layer), gzip.compress(tar_of(layer), mtime=0)],
         "saved-image": [small_tar(saved), small_tar(layout)],
         "plugin": [gzip.decompress(installer(plugins)), debian_package("nccl.deb", b"a")],
+        "bundle": [(Path(__file__).parents[2] / "released/0.2.0/app.bundle.tar").read_bytes()],
         "dpkg-status": [DPKG_STATUS],
     }
 

@@ -1,5 +1,7 @@
 """Other programs' settings and answers."""
 
+import base64
+import hashlib
 import json
 
 from common import CHECK, DIGEST, FINDING, HASH, encode
@@ -93,6 +95,18 @@ wheels = [{{ url = "{url}-py3-none-any.whl", size = 1, hashes = {{ sha256 = "{HA
         "uv": [(pylock, "warning: yanked\n"), ("", no_solution, "fails")],
         "micromamba": [{"actions": {"LINK": [record]}}, (unsolved, "", "fails")],
         "apt": ["Inst libc6:amd64 (2.41-12 Debian [amd64])\n", ("", "E: a Depends: b\n", "fails")],
+        "apt-lists": [
+            (
+                "Inst a [0] (1:1-1 Debian [amd64])\n",
+                "Package: a\nVersion: 1:1-1\nArchitecture: amd64\nSource: b (2)\nProvides: c\n"
+                f"Depends: d:any (>= 1) | c\nFilename: ./pool/a.deb\nSize: 1\nSHA256: {HASH}\n",
+                "Date: Sat, 06 Sep 2025 09:42:55 UTC\n",
+            )
+        ],
+        "debian-text": [
+            "deb [trusted=yes] http://a.example b main\n\nTypes: deb\nURIs: a\nSuites: b\n\n"
+            'License: A or B, and C\n text\n\nID="debian"\n/usr/share/common-licenses/GPL.\n'
+        ],
         "smoke-contents": [messages(contents)],
         "smoke-probe": [
             messages(
@@ -127,6 +141,35 @@ def servers():
     again = (answer(502), upload, upload, upload, answer(201))
     tagging = (answer(404), answer(201), answer(200, "{}"))
     moved = answer(307, location="https://files.example/blob")
+    blob = {"mediaType": "a/b", "digest": DIGEST, "size": 0}
+    artifact = {"config": blob, "layers": [blob], "subject": blob, "annotations": {"a": "b"}}
+    digest = f"sha256:{hashlib.sha256(encode(artifact)).hexdigest()}"
+    listing = answer(200, {"manifests": [{"digest": digest}]})
+    host = {
+        "name": "a",
+        "kernel": "6",
+        "driver": "580",
+        "gpus": [{"name": "H100", "capability": "9.0"}],
+    }
+    run = {
+        "schema": 1,
+        "time": "",
+        "device": "gpu",
+        "platform": "",
+        "needs_gpu": True,
+        "partial": "",
+    }
+    run |= {"host": host, "variables": "", "after": [DIGEST], "checks": [CHECK]}
+    statement = {
+        "subject": [{"digest": {"sha256": HASH}}],
+        "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
+        "predicate": {
+            "result": "PASSED",
+            "configuration": [{"name": "stackpin test", "annotations": run}],
+        },
+    }
+    payload = base64.b64encode(encode(statement)).decode()
+    envelope = {"payloadType": "application/vnd.in-toto+json", "payload": payload}
     counts = {"desiredNumberScheduled": 2, "observedGeneration": 1}
     failed = {"conditions": [{"type": "Failed", "status": "True"}]}
     return {
@@ -139,6 +182,8 @@ def servers():
             (*login, answer(404), login[1], answer(404), upload, upload, answer(201), *tagging),
             (answer(200), answer(404), answer(404), upload, *again, *tagging),
         ],
+        "referrers": [(answer(200), listing, answer(404), answer(200, artifact))],
+        "test-record": [statement, {"dsseEnvelope": envelope}],
         "kubectl-job": kubectl({"kind": "Job", "status": failed}),
         "kubectl-probe": kubectl({"kind": "DaemonSet", "status": counts}),
         "engine": [

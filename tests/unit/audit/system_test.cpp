@@ -9,7 +9,7 @@ namespace {
 Lock bootstrapped_with(const Strings& debian, const Version& python = {3, 13}) {
   Lock lock = {.stack = {.python = python, .base = "bootstrap:trixie"}};
   for (const std::string& name : debian) {
-    lock.system[name] = "1";
+    lock.system[name] = {"1"};
   }
   return lock;
 }
