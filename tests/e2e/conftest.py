@@ -18,8 +18,9 @@ from support.registry import Proxy, Registry  # noqa: E402
 os.environ.pop("COLUMNS", None)
 os.unsetenv("COLUMNS")
 
-# Nothing listens there, so no test asks Docker Hub for a base.
+# Nothing is there, so no test asks Docker Hub for a base, or Debian for a snapshot.
 NO_DOCKER_HUB = {"STACKPIN_DOCKER_HUB_MIRROR": "127.0.0.1:1"}
+NO_SNAPSHOT = {"STACKPIN_DEBIAN_SNAPSHOT": "file:///nonexistent"}
 
 
 @pytest.fixture
@@ -42,6 +43,7 @@ def stackpin(tmp_path, index):
         "UV_NO_CACHE": "1",
         "UV_HTTP_RETRIES": "0",
         **NO_DOCKER_HUB,
+        **NO_SNAPSHOT,
     }
     return Stackpin(tmp_path / "work", tmp_path / "cache", environment)
 
@@ -50,7 +52,9 @@ def stackpin(tmp_path, index):
 def real(tmp_path_factory):
     """With this machine's own index, mirror and engines. The cache lasts between runs."""
     folder = tmp_path_factory.mktemp("real")
-    yield Stackpin(folder, ROOT / "build/test-cache", {**os.environ, **NO_DOCKER_HUB})
+    yield Stackpin(
+        folder, ROOT / "build/test-cache", {**NO_SNAPSHOT, **os.environ, **NO_DOCKER_HUB}
+    )
     shutil.rmtree(folder)
 
 

@@ -118,8 +118,10 @@ def test_a_base_image_and_a_dockerfile_get_the_locked_files(real, debs, tmp_path
         shutil.rmtree(work.cache)
         assert work.json(*BUILD)["digest"] == digest
 
+        setting = f"STACKPIN_DEBIAN_SNAPSHOT={snapshot.url}"
+
         def version_from_dockerfile(*arguments):
-            flags = [f"--build-arg={each}" for each in (f"BASE={base}", *arguments)]
+            flags = [f"--build-arg={each}" for each in (f"BASE={base}", setting, *arguments)]
             command = ["docker", "build", "--network=host", "--no-cache", "--force-rm", *flags]
             built = subprocess.run(
                 [*command, "-t", tag := new_tag(), tmp_path / "context"],
@@ -137,11 +139,10 @@ def test_a_base_image_and_a_dockerfile_get_the_locked_files(real, debs, tmp_path
         mirror.files = as_mirror(newer, tmp_path)
         assert version_from_dockerfile() == "99"
         assert "no mirror or snapshot archive has hello_" in version_from_dockerfile("FROZEN=1")
-        setting = f"STACKPIN_DEBIAN_SNAPSHOT={snapshot.url}"
         snapshot.files = as_snapshot(work.lock(), {hello: flipped(debs[hello])})
-        assert "is not the file that was locked" in version_from_dockerfile(setting)
+        assert "is not the file that was locked" in version_from_dockerfile()
         snapshot.files = as_snapshot(work.lock(), debs)
-        assert version_from_dockerfile(setting, "FROZEN=1") == locked
+        assert version_from_dockerfile("FROZEN=1") == locked
 
         shutil.rmtree(work.cache)
         work(*BUILD, status=1)

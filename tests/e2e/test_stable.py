@@ -64,7 +64,7 @@ def test_a_dropped_file_comes_from_a_snapshot(stackpin, built, tmp_path, form):
             (tmp_path / "apt.conf").write_text(
                 f'Acquire::Snapshots::URI::Origin::Debian "{template}";'
             )
-            env = {"APT_CONFIG": tmp_path / "apt.conf"}
+            env = {"APT_CONFIG": tmp_path / "apt.conf", "STACKPIN_DEBIAN_SNAPSHOT": None}
         report = stackpin.json(*BUILD, env={**env, **MOVED_ON})
     assert (report["digest"], report["findings"]) == (digest, [])
     stackpin.assert_cache_is_sound()
