@@ -36,13 +36,29 @@ snapshots() {
 found=$(. /etc/os-release 2>/dev/null && echo "${ID:-}-${VERSION_ID:-}") || found=-
 [ "$found" = "$locked_for" ] || give_up "the lock is for $locked_for, and the base is $found" "$@"
 
-grep -v '^#' debian-packages.txt | while read -r name version need rest; do
-  installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Version}\n' "$name" 2>/dev/null |
-    sed -n 's/^installed //p')
-  if [ "$installed" != "$version" ] && { [ -n "$installed" ] || [ "$need" = always ]; }; then
-    echo "$name $version $rest"
+installed() {
+  dpkg-query --show --showformat='${db:Status-Status} ${Version}\n' "$1" 2>/dev/null |
+    sed -n 's/^installed //p'
+}
+
+# The locked version may need a package that the base's version does without.
+want() {
+  grep "^$1 " debian-packages.txt | while read -r name version _ sha256 snapshot file needs; do
+    ! grep -q "^$name " wanted || continue
+    echo "$name $version $sha256 $snapshot $file" >>wanted
+    for need in $needs; do
+      [ -n "$(installed "$need")" ] || want "$need"
+    done
+  done
+}
+
+: >wanted
+grep -v '^#' debian-packages.txt | while read -r name version when _; do
+  present=$(installed "$name")
+  if [ "$present" != "$version" ] && { [ -n "$present" ] || [ "$when" = always ]; }; then
+    want "$name"
   fi
-done >wanted
+done
 # A base that has the locked versions needs no network.
 [ -s wanted ] || exit 0
 
@@ -51,10 +67,13 @@ mkdir -m 777 fetching
 while read -r name version sha256 snapshot file; do
   (cd fetching && apt-get -qq download "$name=$version" && mv ./*.deb "../$name.deb") </dev/null || true
   for root in $(snapshots "$snapshot"); do
-    if [ ! -e "$name.deb" ] &&
-      /usr/lib/apt/apt-helper -qq download-file "$root/$file" "$PWD/fetching/file" </dev/null; then
-      mv fetching/file "$name.deb"
-    fi
+    # A point release moves security updates into the main archive.
+    for path in $(echo "$file" | sed -n 'p; s|^pool/updates/|pool/|p'); do
+      if [ ! -e "$name.deb" ] &&
+        /usr/lib/apt/apt-helper -qq download-file "$root/$path" "$PWD/fetching/file" </dev/null; then
+        mv fetching/file "$name.deb"
+      fi
+    done
   done
   [ -e "$name.deb" ] || give_up "no mirror or snapshot archive has ${file##*/}" "$@"
   if [ "$(sha256sum <"$name.deb")" != "$sha256  -" ]; then

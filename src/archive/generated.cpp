@@ -64,6 +64,10 @@ bool is_of_build_context(const fs::path& path) {
   return is_package && is_marked_as_generated(folder.parent_path() / "Dockerfile");
 }
 
+bool is_bundle(const fs::path& path) {
+  return path.extension() == ".tar" && start_of(path).starts_with(bundle_listing);
+}
+
 bool is_result_of_stackpin(const fs::path& path) {
   return is_result_starting(path, start_of(path));
 }

@@ -26,4 +26,6 @@ bool is_result_of_stackpin(const fs::path& path);
 /// Whether it is one of those, or a lock.
 bool is_output_of_stackpin(const fs::path& path);
 
+bool is_bundle(const fs::path& path);
+
 }  // namespace stackpin

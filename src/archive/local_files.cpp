@@ -141,7 +141,10 @@ std::vector<LocalFile> list_user_files(const fs::path& root, const std::string& 
   std::ranges::transform(left_out, std::back_inserter(ours), [](const fs::path& path) {
     return fs::weakly_canonical(fs::absolute(path));
   });
-  return list_chosen(start, ours, [&](const fs::path&, const std::string& name) {
+  return list_chosen(start, ours, [&](const fs::path& path, const std::string& name) {
+    if (is_bundle(path)) {
+      return Choice::generated;
+    }
     const Choice first = verdict(outer, prefix + name);
     const Choice second = verdict(inner, name);
     return first == Choice::keep || second == Choice::skip ? second : first;

@@ -199,7 +199,9 @@ Distribution parse_os_release(std::string_view text) {
 
 Strings licences_in_copyright(std::string_view text) {
   std::set<std::string> names;
-  for (Stanza& stanza : parse_stanzas(text)) {
+  // In free form, a line may start with "License:" and go on as a sentence.
+  const bool has_fields = text.starts_with("Format") || contains(text, "\nFormat:");
+  for (Stanza& stanza : parse_stanzas(has_fields ? text : "")) {
     // "GPL-2+ or Artistic, and BSD-3-clause", and then the text.
     const std::string line = replace_all(split(stanza["License"], '\n').at(0), ",", " ");
     for (const std::string& name :

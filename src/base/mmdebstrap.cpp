@@ -138,9 +138,9 @@ void write_repository(const Lock& lock, const Cache& cache, const fs::path& fold
       fmt::format("Codename: {}\nDate: Thu, 01 Jan 1970 00:00:01 UTC\nSHA256:\n {} {} Packages\n",
                   lock.stack.bootstrap_suite().value_or(""), sha256_hex(list), list.size()));
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    fs::permissions(entry, static_cast<fs::perms>(0644));
+    fs::permissions(entry, fs::perms::others_read | fs::perms::group_read, fs::perm_options::add);
   }
-  fs::permissions(folder, static_cast<fs::perms>(0755));
+  fs::permissions(folder, fs::perms::all & ~(fs::perms::group_write | fs::perms::others_write));
 }
 
 }  // namespace

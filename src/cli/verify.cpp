@@ -1,9 +1,28 @@
 #include "workflow/verify.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "cli/command.hpp"
 #include "hardware/gpu_list.hpp"
 
 namespace stackpin {
 namespace {
+
+/// Unlike a target's driver, it is no lower bound.
+std::string parse_tested_driver(const std::string& text) {
+  constexpr const char* hint =
+      "give one driver, or a branch such as 580; a pass with a newer one is no proof";
+  if (text.find_first_of(">+") != std::string::npos) {
+    throw Error(Exit::bad_input, "--driver takes no range", hint);
+  }
+  try {
+    return parse_driver(text);
+  } catch (const Error& error) {
+    throw error.with_hint(hint);
+  }
+}
 
 /// `verify`, and `promote`, which takes the same options.
 class VerifyCommand : public Subcommand {
@@ -18,7 +37,7 @@ class VerifyCommand : public Subcommand {
     }
     options.repeatable("--gpu", "G", m_gpus, "It must have passed on this model or capability");
     options.option("--driver", "V", m_driver, "With this driver, or this branch of drivers");
-    options.choice("--device", "device", {"cpu", "gpu"}, m_request.demand.device,
+    options.option("--device", "cpu|gpu", m_device,
                    "It must have passed on the CPU, or on any GPU");
     options.option("--platform", "P", m_platform, "Only this platform needs proof (default: each)");
     options.option("--key", "K", m_request.key,
@@ -33,7 +52,16 @@ class VerifyCommand : public Subcommand {
       throw Error(Exit::bad_input, "--gpu names no GPU",
                   "give a model such as H100, or a capability such as sm_90");
     }
-    demand.driver = parse_if_given(m_driver, parse_driver);
+    if (m_device && *m_device != "cpu" && *m_device != "gpu") {
+      throw Error(Exit::bad_input, fmt::format("--device cannot be '{}'", *m_device),
+                  "give cpu or gpu");
+    }
+    demand.device = m_device.value_or("");
+    if (std::ranges::any_of(demand.gpus, &Gpu::is_amd)) {
+      throw Error(Exit::bad_input, "records name only NVIDIA's GPUs",
+                  "--device gpu stands for any accelerator");
+    }
+    demand.driver = parse_if_given(m_driver, parse_tested_driver);
     if (m_platform) {
       demand.platforms = {std::string(Platform::parse(*m_platform).name)};
     }
@@ -46,6 +74,7 @@ class VerifyCommand : public Subcommand {
   VerifyRequest m_request;
   std::string m_new_name;
   Strings m_gpus;
+  std::optional<std::string> m_device;
   std::optional<std::string> m_driver;
   std::optional<std::string> m_platform;
 };

@@ -105,16 +105,20 @@ bool pins_debian_files(const Lock& lock) {
   return !with_files(lock.system).empty();
 }
 
-/// A line for each file. A base with a Python of its own does without Debian's, so only what the
-/// stack's packages need is always installed.
+/// A line for each file, which ends with its dependencies. A base with a Python of its own does
+/// without Debian's, so only what the stack's packages need is always installed.
 std::string debian_listing(const Lock& lock) {
   const Strings wanted = lock.wanted_system();
   const std::set<std::string> needed = closure_of(lock.system, {wanted.begin(), wanted.end()});
   std::string text = header(lock.stack);
   for (const auto& [name, package] : with_files(lock.system)) {
-    text += fmt::format("{} {} {} {} {} {}\n", name, package.version,
+    text += fmt::format("{} {} {} {} {} {}", name, package.version,
                         lock.base || needed.contains(name) ? "always" : "if-installed",
                         package.sha256, package.snapshot, package.file);
+    for (const std::string& need : package.depends) {
+      text += " " + need;
+    }
+    text += "\n";
   }
   return text;
 }
@@ -271,7 +275,8 @@ std::string hashed_requirements(const Lock& lock) {
     text += pip_option_for(index) + "\n";
   }
   for (const LockedPackage& package : lock.packages) {
-    text += package.source ? "/stack/built/" + package.file : exact_pin(package, lock.stack);
+    text += package.source ? "/stack/built/" + package.file
+                           : exact_pin(package, !lock.stack.all_indexes().empty());
     text += fmt::format(" \\\n    --hash=sha256:{}\n", package.sha256);
   }
   return text;

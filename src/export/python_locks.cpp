@@ -88,13 +88,12 @@ std::string pinned_address(const Source& source) {
          (folder.empty() ? "" : "#subdirectory=" + folder);
 }
 
-std::string exact_pin(const LockedPackage& package, const Stack& stack) {
+std::string exact_pin(const LockedPackage& package, bool names_indexes) {
   const WheelFacts facts = package.facts.value_or(WheelFacts());
   const bool may_have_variants = !package.file.ends_with("-none-any.whl") &&
                                  (!package.facts || !facts.gpu.empty() ||
                                   package.name.starts_with("torch") || package.name == "jaxlib");
-  const bool is_exact =
-      contains(package.version, "+") || stack.all_indexes().empty() || !may_have_variants;
+  const bool is_exact = contains(package.version, "+") || !names_indexes || !may_have_variants;
   return fmt::format("{}{}{}", package.name, is_exact ? "==" : "===", package.version);
 }
 
@@ -133,7 +132,7 @@ std::string export_requirements(const Lock& lock, const fs::path& folder,
       text +=
           requirement_of(package, {Source::Kind::url, files.at(package.name).url}, lock, folder);
     } else if (source.kind == Source::Kind::sdist) {
-      text += exact_pin(package, lock.stack);
+      text += exact_pin(package, !lock.stack.indexes.empty());
     } else {
       text += requirement_of(package, source, lock, folder);
     }

@@ -15,7 +15,7 @@ std::string pinned_address(const Source& source);
 
 /// "numpy==2.0", which scanners read. But ==1.0 also takes 1.0+cu128, and an index other than the
 /// public one may have such a build of a GPU package. That package is then pinned with ===.
-std::string exact_pin(const LockedPackage& package, const Stack& stack);
+std::string exact_pin(const LockedPackage& package, bool names_indexes);
 
 /// pip refuses to mix hashes with a git commit or a folder. With one of those there are none, and a
 /// finding says so.

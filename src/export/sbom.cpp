@@ -209,29 +209,35 @@ class SbomWriter {
     }
   }
 
-  void add_debian_packages() {
+  [[nodiscard]] std::string qualifiers_of(const std::string& name,
+                                          const DebianPackage& package) const {
     const auto& [id, release] = m_details.distribution;
+    Strings qualifiers;
+    const std::string upstream =
+        package.source +
+        (package.source_version == package.version ? "" : "@" + package.source_version);
+    for (const auto& [key, value] :
+         {std::pair("arch", package.architecture),
+          std::pair("distro", id.empty() ? "" : fmt::format("{}-{}", id, release)),
+          std::pair("upstream", package.source.empty() || upstream == name ? "" : upstream)}) {
+      if (!value.empty()) {
+        qualifiers.push_back(fmt::format("{}={}", key, percent_encode(value)));
+      }
+    }
+    return qualifiers.empty() ? "" : "?" + join(qualifiers, "&");
+  }
+
+  void add_debian_packages() {
+    const std::string& id = m_details.distribution.id;
     const std::string vendor =
         m_lock.system.contains("ubuntu-keyring") || id == "ubuntu" ? "ubuntu" : "debian";
     std::map<std::string, std::string> references;
     for (const auto& [name, package] : m_lock.system) {
-      Strings qualifiers;
-      const std::string upstream =
-          package.source +
-          (package.source_version == package.version ? "" : "@" + package.source_version);
-      for (const auto& [key, value] :
-           {std::pair("arch", package.architecture),
-            std::pair("distro", id.empty() ? "" : fmt::format("{}-{}", id, release)),
-            std::pair("upstream", package.source.empty() || upstream == name ? "" : upstream)}) {
-        if (!value.empty()) {
-          qualifiers.push_back(fmt::format("{}={}", key, percent_encode(value)));
-        }
-      }
       const auto licences = m_details.debian_licences.find(name);
-      Json& json = add("deb/" + vendor, name, package.version,
-                       qualifiers.empty() ? "" : "?" + join(qualifiers, "&"), package.sha256,
-                       named_licences(licences != m_details.debian_licences.end() ? licences->second
-                                                                                  : Strings()));
+      Json& json =
+          add("deb/" + vendor, name, package.version, qualifiers_of(name, package), package.sha256,
+              named_licences(licences != m_details.debian_licences.end() ? licences->second
+                                                                         : Strings()));
       // Trivy looks up advisories by these, and not by the purl.
       if (!package.source.empty()) {
         json["properties"] = source_for_trivy(package);

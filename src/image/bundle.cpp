@@ -48,8 +48,8 @@ std::map<std::string, BundledFile> files_of(const Bundle& bundle, const Cache& c
     for (const CondaPackage& package : lock.conda) {
       add_download(fmt::format("conda/{}/{}", package.subdir, package.file), package.sha256);
     }
-    if (lock.fabric) {
-      add_download("fabric-plugin", lock.fabric->sha256);
+    if (const auto& plugin = lock.fabric; plugin.has_value()) {
+      add_download("fabric-plugin", plugin->sha256);
     }
   }
   for (const ImageParts& parts : bundle.parts) {

@@ -47,7 +47,7 @@ struct TestRecord {
   std::string partial;
   TestHost host;
   std::vector<Check> checks;
-  /// A digest of the variables that were set for the run. Empty for none.
+  /// A digest of the variables and commands that were given for the run. Empty for none.
   std::string variables;
   /// The failures that were on record when it began.
   Strings after;

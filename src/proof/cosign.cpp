@@ -107,6 +107,12 @@ std::optional<std::string> objection_to(const std::string& bundle, const std::st
       cosign({"verify-blob-attestation", "--key=" + key, "--bundle=" + file,
               "--digest=" + hex_of(digest), "--digestAlg=sha256",
               fmt::format("--type={}", predicate::test_result), "--insecure-ignore-tlog"});
+  if (!result.ok() && contains(complaint_of(result), "loading public key")) {
+    throw Error(
+        is_key_file(key) || key.starts_with("env://") ? Exit::bad_input : Exit::undetermined,
+        fmt::format("cosign cannot read the key {}: {}", key, complaint_of(result)),
+        "give the public key that `cosign public-key --key PRIVATE` prints");
+  }
   return result.ok() ? std::nullopt : std::optional(complaint_of(result));
 }
 

@@ -38,37 +38,9 @@ std::optional<TestStatement> read_statement(const std::string& blob, const Manif
   }
 }
 
-}  // namespace
-
-std::string attach_statement(Repository& repository, const Manifest& subject, const char* type,
-                             const OrderedJson& predicate, const std::optional<std::string>& key) {
-  const std::string statement =
-      format_statement(repository.name(), subject.digest(), type, predicate);
-  std::map<std::string, std::string> annotations = {
-      {"org.opencontainers.image.created", format_time(std::time(nullptr))},
-      {key ? signed_type_key : plain_type_key, type}};
-  if (!key) {
-    return attach_artifact(repository, subject, plain_statement, statement, annotations);
-  }
-  annotations["dev.sigstore.bundle.content"] = "dsse-envelope";
-  return attach_artifact(repository, subject, sigstore_bundle,
-                         sign_statement(statement, type, *key), annotations);
-}
-
-Strings attach_sbom(Repository& repository, const Manifest& subject, const std::string& sbom,
-                    const std::optional<std::string>& key) {
-  Strings digests = {
-      attach_artifact(repository, subject, "application/vnd.cyclonedx+json", sbom, {})};
-  if (key) {
-    digests.push_back(
-        attach_statement(repository, subject, predicate::sbom, parse_json(sbom), key));
-  }
-  return digests;
-}
-
-std::vector<TestRecord> read_test_records(Repository& repository, const std::string& digest,
-                                          const std::optional<std::string>& key,
-                                          std::vector<Finding>& findings) {
+std::map<std::string, TestRecord> records_by_id(Repository& repository, const std::string& digest,
+                                                const std::optional<std::string>& key,
+                                                std::vector<Finding>& findings) {
   using Signature = TestRecord::Signature;
   std::map<std::string, TestRecord> by_id;
   for (const Manifest& referrer : list_referrers(repository, digest)) {
@@ -102,6 +74,47 @@ std::vector<TestRecord> read_test_records(Repository& repository, const std::str
     if (TestRecord& kept = by_id[record.id]; kept.signature != Signature::verified) {
       kept = record;
     }
+  }
+  return by_id;
+}
+
+}  // namespace
+
+std::string attach_statement(Repository& repository, const Manifest& subject, const char* type,
+                             const OrderedJson& predicate, const std::optional<std::string>& key) {
+  const std::string statement =
+      format_statement(repository.name(), subject.digest(), type, predicate);
+  std::map<std::string, std::string> annotations = {
+      {"org.opencontainers.image.created", format_time(std::time(nullptr))},
+      {key ? signed_type_key : plain_type_key, type}};
+  if (!key) {
+    return attach_artifact(repository, subject, plain_statement, statement, annotations);
+  }
+  annotations["dev.sigstore.bundle.content"] = "dsse-envelope";
+  return attach_artifact(repository, subject, sigstore_bundle,
+                         sign_statement(statement, type, *key), annotations);
+}
+
+Strings attach_sbom(Repository& repository, const Manifest& subject, const std::string& sbom,
+                    const std::optional<std::string>& key) {
+  Strings digests = {
+      attach_artifact(repository, subject, "application/vnd.cyclonedx+json", sbom, {})};
+  if (key) {
+    digests.push_back(
+        attach_statement(repository, subject, predicate::sbom, parse_json(sbom), key));
+  }
+  return digests;
+}
+
+std::vector<TestRecord> read_test_records(Repository& repository, const Manifest& image,
+                                          const std::optional<std::string>& key,
+                                          std::vector<Finding>& findings) {
+  std::map<std::string, TestRecord> by_id =
+      records_by_id(repository, image.digest(), key, findings);
+  for (const std::string& child : image.children) {
+    std::ranges::copy_if(records_by_id(repository, child, key, findings),
+                         std::inserter(by_id, by_id.end()),
+                         [](const auto& entry) { return !entry.second.passed; });
   }
   std::vector<TestRecord> records;
   records.reserve(by_id.size());

@@ -21,8 +21,9 @@ Strings attach_sbom(Repository& repository, const Manifest& subject, const std::
                     const std::optional<std::string>& key);
 
 /// Our test results for that very digest, the oldest first. With a `key`, each signature is
-/// checked. A record that cannot be read is an Error, since it may be a failure.
-std::vector<TestRecord> read_test_records(Repository& repository, const std::string& digest,
+/// checked. An index also gets the failures of its images. A record that cannot be read is an
+/// Error, since it may be a failure.
+std::vector<TestRecord> read_test_records(Repository& repository, const Manifest& image,
                                           const std::optional<std::string>& key,
                                           std::vector<Finding>& findings);
 

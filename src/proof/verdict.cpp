@@ -27,6 +27,11 @@ bool is_kind_of(const Gpu& seen, const Gpu& wanted) {
   return seen == wanted || (wanted.name.starts_with("sm_") && seen.capability == wanted.capability);
 }
 
+/// A model that we do not know goes by its capability, and may be any that has it.
+bool may_be(const Gpu& one, const Gpu& other) {
+  return is_kind_of(one, other) || is_kind_of(other, one);
+}
+
 /// What a record does not say counts against the image: a failure may have been there, and a pass
 /// was not.
 bool was_at(const TestRecord& record, const Place& place) {
@@ -42,7 +47,7 @@ bool was_at(const TestRecord& record, const Place& place) {
   const std::vector<Gpu> models = record.host.models();
   return !place.gpu ||
          (models.empty() ? !record.passed : std::ranges::any_of(models, [&](const Gpu& seen) {
-           return is_kind_of(seen, *place.gpu);
+           return record.passed ? is_kind_of(seen, *place.gpu) : may_be(seen, *place.gpu);
          }));
 }
 
@@ -54,6 +59,21 @@ bool makes_good(const TestRecord& pass, const TestRecord& failure) {
                   std::ranges::any_of(pass.checks, [&](const Check& check) {
                     return check.name == failed.name && check.status == CheckStatus::pass;
                   });
+         });
+}
+
+/// That takes a pass on each of its own models that `place` may mean.
+bool is_made_good(const TestRecord& failure, const Place& place,
+                  const std::vector<TestRecord>& proofs) {
+  const auto has_pass_on = [&](const std::optional<Gpu>& model) {
+    return std::ranges::any_of(proofs, [&](const TestRecord& pass) {
+      return makes_good(pass, failure) && pass.device == failure.device &&
+             was_at(pass, {.gpu = model, .platform = failure.platform});
+    });
+  };
+  return has_pass_on(std::nullopt) &&
+         std::ranges::all_of(failure.host.models(), [&](const Gpu& model) {
+           return (place.gpu && !may_be(model, *place.gpu)) || has_pass_on(model);
          });
 }
 
@@ -94,16 +114,7 @@ void judge_place(const std::vector<TestRecord>& records, const Place& place, con
   }
   bool has_failed = false;
   for (const TestRecord& record : records) {
-    // A failure is made good on its own model, whatever else was asked for.
-    const auto is_made_good_by = [&](const TestRecord& pass) {
-      const std::vector<Gpu> models = record.host.models();
-      return makes_good(pass, record) && pass.device == record.device &&
-             pass.platform == record.platform &&
-             (models.empty() || std::ranges::any_of(models, [&](const Gpu& model) {
-                return was_at(pass, {.gpu = model});
-              }));
-    };
-    if (!record.passed && was_at(record, place) && std::ranges::none_of(proofs, is_made_good_by)) {
+    if (!record.passed && was_at(record, place) && !is_made_good(record, place, proofs)) {
       has_failed = true;
       if (const Finding finding = failure_finding(record);
           std::ranges::count(findings, finding) == 0) {
@@ -127,6 +138,7 @@ std::vector<Finding> judge_records(const std::vector<TestRecord>& records, const
       demand.gpus.empty() && (demand.driver || demand.device == "gpu" ||
                               (is_open && std::ranges::any_of(records, &TestRecord::needs_gpu)));
   std::vector<Place> places;
+  places.reserve(demand.gpus.size());
   for (const Gpu& gpu : demand.gpus) {
     places.push_back(
         {"gpu", gpu, demand.driver, demand.platforms.size() == 1 ? demand.platforms[0] : ""});

@@ -20,6 +20,19 @@ std::vector<UserTest> commands_for(const Contents& contents, const std::optional
                              given ? given->tests : none);
 }
 
+void note_given_commands(const Contents& contents, const std::vector<UserTest>& commands,
+                         SmokeResult& result) {
+  const std::vector<UserTest> own = commands_for(contents, std::nullopt);
+  for (const UserTest& command : commands) {
+    if (std::ranges::count(own, command) == 0) {
+      result.given_commands.push_back(command);
+      if (std::ranges::count(own, command.name, &UserTest::name) > 0) {
+        result.replaced_commands.push_back(command.name);
+      }
+    }
+  }
+}
+
 /// JAX_ENABLE_X64 where it was given for this run, in any spelling that JAX takes. What the shell
 /// or the image happens to set does not count.
 std::optional<std::string> given_x64(const Subject& subject) {
@@ -109,6 +122,7 @@ SmokeResult smoke_test(Subject& subject, const SmokeOptions& options, Timings& t
                           .only = options.only,
                           .limit_per_check = options.limit_per_check,
                           .x64 = given_x64(subject)};
+  note_given_commands(contents, settings.commands, result);
 
   if (options.device == DeviceChoice::automatic ? expects_gpu(contents)
                                                 : options.device == DeviceChoice::gpu) {

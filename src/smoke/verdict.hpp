@@ -17,6 +17,10 @@ struct SmokeResult {
   bool needs_gpu = false;
   /// What the probe saw, if it ran.
   std::optional<Host> host;
+  /// The commands that were given for this run, and that the subject's own lock lacks.
+  std::vector<UserTest> given_commands;
+  /// The names of its own commands that those took the place of.
+  Strings replaced_commands;
 };
 
 /// Adds `attempts` to `result`, which holds the probe's checks if it ran. Green means proven: this

@@ -71,10 +71,12 @@ ImageUnderTest::ImageUnderTest(const std::string& name, std::optional<std::strin
       [&](const std::string& part) { return m_repository.get_manifest(part); },
       [&](const std::string& part) { return m_repository.get_blob(part); });
   // A login that cannot write shows now, and not after the test.
-  m_repository.put_blob("{}");
+  if (!m_repository.upload(digest_of("{}"), {.body = "{}"})) {
+    throw m_repository.garbled();
+  }
   std::vector<Finding> of_others;
   for (const TestRecord& record :
-       read_test_records(m_repository, digest(), std::nullopt, of_others)) {
+       read_test_records(m_repository, m_manifest, std::nullopt, of_others)) {
     if (!record.passed) {
       m_failures.push_back(record.id);
     }

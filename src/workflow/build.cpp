@@ -79,6 +79,12 @@ class Builder {
         claim(name.str(), source.cell);
       }
       for (const Output& output : outputs_of(source)) {
+        if (std::error_code absent;
+            fs::equivalent(output.path, m_request.bundle.value_or(""), absent)) {
+          throw Error(Exit::bad_input,
+                      fmt::format("{} is the bundle itself", fs::path(output.path).string()),
+                      "choose another with -o");
+        }
         m_options.outputs.push_back(output.path);
         if (output.format == Output::Format::tar) {
           claim(output.path, source.cell);

@@ -20,6 +20,12 @@ BundleResult bundle_stack(const StackSource& source, const fs::path& output,
     throw Error(Exit::bad_input, output.string() + " is not a plain file",
                 "choose another with -o");
   }
+  for (const Copy& copy : source.stack.copies) {
+    if (std::error_code absent; fs::equivalent(output, source.stack.folder / copy.from, absent)) {
+      throw Error(Exit::bad_input, output.string() + " is a file that the stack copies",
+                  "choose another with -o");
+    }
+  }
   const Cache& cache = context.cache();
   Bundle bundle = {current_lock(source, context)};
   for (Lock lock : bundle.lock.platforms) {

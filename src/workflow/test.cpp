@@ -68,6 +68,9 @@ std::string why_partial(const TestRequest& request, const SmokeResult& result,
   if (!request.smoke.only.empty()) {
     return "it ran only " + join(request.smoke.only, ", ");
   }
+  if (!result.replaced_commands.empty()) {
+    return "it ran another command in place of the image's " + join(result.replaced_commands, ", ");
+  }
   if (host.models().size() > 1) {
     return "the host has several models of GPU, and most checks use only the first";
   }
@@ -76,6 +79,15 @@ std::string why_partial(const TestRequest& request, const SmokeResult& result,
            (finding.code == "cpu-only" || finding.code == "not-proven");
   });
   return gap != result.findings.end() ? gap->message : "";
+}
+
+/// Of what a stack file set for the run. Empty for nothing.
+std::string digest_of_settings(std::map<std::string, std::string> settings,
+                               const std::vector<UserTest>& commands) {
+  for (const UserTest& test : commands) {
+    settings["test " + test.name] = join(test.command, std::string(1, '\0'));
+  }
+  return settings.empty() ? "" : digest_of(format_versions(settings));
 }
 
 /// `run` is given the name to test the image by, which is empty for an environment.
@@ -105,15 +117,18 @@ void test_and_report(const std::string& image, const TestRequest& request,
     return;
   }
   const PhaseTimer timer(context.timings, "attest");
-  TestRecord record = {.passed = report.status() == Exit::yes,
-                       .has_warnings = std::ranges::count(result.findings, Severity::warning,
-                                                          &Finding::severity) > 0,
-                       .device = result.device,
-                       .needs_gpu = result.needs_gpu};
+  // --strict decides this run's exit status, and not what is true of the image.
+  TestRecord record = {
+      .passed = !has_error(result.findings) &&
+                std::ranges::count(result.checks, CheckStatus::fail, &Check::status) == 0,
+      .has_warnings =
+          std::ranges::count(result.findings, Severity::warning, &Finding::severity) > 0,
+      .device = result.device,
+      .needs_gpu = result.needs_gpu};
   record.partial = why_partial(request, result, about.machine);
   record.host = about.machine;
   record.checks = result.checks;
-  record.variables = variables.empty() ? "" : digest_of(format_versions(variables));
+  record.variables = digest_of_settings(variables, result.given_commands);
   reported.attached = Strings{pushed->attach(record)};
 }
 

@@ -23,7 +23,7 @@ void judge_in(Repository& repository, const Manifest& manifest, const VerifyRequ
   }
   report.findings.clear();
   std::vector<TestRecord>& records = std::get<VerifyResult>(report.result).records;
-  records = read_test_records(repository, manifest.digest(), request.key, report.findings);
+  records = read_test_records(repository, manifest, request.key, report.findings);
   if (!request.key && !records.empty()) {
     const bool has_signature =
         std::ranges::count(records, TestRecord::Signature::unchecked, &TestRecord::signature) > 0;

@@ -123,7 +123,7 @@ def test_the_image_and_every_export_have_them(stackpin, tmp_path):
     images.unpack(stackpin.folder / "image", tmp_path / "root")
     assert "Package: libgomp1\n" in (tmp_path / "root/var/lib/dpkg/status").read_text()
     stackpin("dockerfile", "stack.toml", "-o", "context")
-    assert 'packages="libgomp1"' in (stackpin.folder / "context/Dockerfile").read_text()
+    assert "debian-13 libgomp1" in (stackpin.folder / "context/Dockerfile").read_text()
     assert (
         "pkg:deb/debian/libgomp1" in stackpin("export", "stack.toml", "--format=cyclonedx").stdout
     )
@@ -134,7 +134,7 @@ def test_a_lock_cannot_put_a_command_in_a_dockerfile(stackpin):
     lock(stackpin, ["boost"])
     stackpin.lock_path.write_text(stackpin.lock_path.read_text().replace("libgomp1", "a; b"))
     refusal = stackpin("audit", "stack.lock.json", status=2).stderr
-    assert "'a; b' is not the name of a Debian package" in refusal
+    assert "the Debian package a; b is malformed" in refusal
 
 
 @pytest.mark.parametrize(

@@ -194,7 +194,7 @@ def test_damage_to_a_cached_wheel_is_noticed_or_harmless(stackpin, index):
     index.add("alpha", files={"alpha.py": "print('hello')\n" * 40})
     stackpin.write_stack(["alpha"])
     stackpin(*BUILD)
-    (wheel,) = stackpin.cached("wheels")
+    (wheel,) = stackpin.cached_wheels()
     whole = wheel.read_bytes()
     chance = random.Random(2)
     statuses = set()

@@ -19,7 +19,7 @@ def wheel(stackpin, index):
 
 
 def assert_fetched(stackpin):
-    assert [path.name for path in stackpin.cached("wheels")] == [stackpin.pins("sha256")["alpha"]]
+    assert [path.name for path in stackpin.cached_wheels()] == [stackpin.pins("sha256")["alpha"]]
     assert stackpin.cached("partial") == []
     stackpin.assert_cache_is_sound()
 
@@ -67,7 +67,7 @@ def test_a_corrupt_download_never_enters_the_cache(stackpin, index, wheel):
     error = stackpin("build", "stack.toml", status=3).stderr
     assert f"the download of {wheel} is corrupt" in error
     assert stackpin.pins("sha256")["alpha"] in error
-    assert stackpin.cached("wheels") == stackpin.cached("partial") == []
+    assert stackpin.cached_wheels() == stackpin.cached("partial") == []
     stackpin("build", "stack.toml")
     assert_fetched(stackpin)
 
@@ -116,7 +116,7 @@ def test_a_terminal_gets_bars_and_a_log_does_not(stackpin, index, wheel):
     terminal, theirs = pty.openpty()
     stackpin(*FETCH, stderr=theirs, env={"TERM": "xterm"})
     assert b"downloading                    [" in os.read(terminal, 65536)
-    stackpin.cached("wheels")[0].unlink()
+    stackpin.cached_wheels()[0].unlink()
     index.faults[wheel] = [503]
     assert "[" not in stackpin(*FETCH).stderr
 
@@ -124,7 +124,7 @@ def test_a_terminal_gets_bars_and_a_log_does_not(stackpin, index, wheel):
 @pytest.mark.usefixtures("wheel")
 def test_a_wheel_that_was_damaged_in_the_cache_is_fetched_again(stackpin):
     stackpin(*FETCH)
-    (cached,) = stackpin.cached("wheels")
+    (cached,) = stackpin.cached_wheels()
     cached.write_bytes(bytes(cached.stat().st_size))
     stackpin(*FETCH)
     assert_fetched(stackpin)

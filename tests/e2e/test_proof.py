@@ -159,6 +159,52 @@ def test_a_failure_stands_until_a_later_pass_on_that_gpu(work, image, attest):
     work("verify", image)
 
 
+def test_another_command_of_the_same_name_makes_up_for_nothing(work, image, attest):
+    attest(image, status=1, BROKEN=1)
+    weak = (work.folder / "stack.toml").read_text().replace('test -z "$BROKEN"', "true")
+    (work.folder / "weak.toml").write_text(weak)
+    attest(image, "--stack=weak.toml", BROKEN=1)
+    assert "user.own" in refusal(work, image, *H100)
+    assert (
+        "in place of the image's own"
+        in work.json("verify", image, status=1)["records"][1]["partial"]
+    )
+
+
+def test_a_warning_under_strict_is_not_recorded_as_a_failure(work, image, attest):
+    a100 = {"STANDIN_MODEL": "NVIDIA A100-SXM4-80GB", "STANDIN_CAPABILITY": "8.0"}
+    attest(image, "--strict", status=1, **a100)
+    work("verify", image, "--gpu=A100")
+
+
+def test_a_failure_of_one_image_counts_against_its_index(work, image, attest, registry):
+    digest = registry.tags("app")["1"]
+    entry = {
+        "mediaType": "application/vnd.oci.image.manifest.v1+json",
+        "digest": digest,
+        "size": registry.blob(digest).stat().st_size,
+        "platform": {"os": "linux", "architecture": "amd64"},
+    }
+    kind = "application/vnd.oci.image.index.v1+json"
+    (work.folder / "index.json").write_text(
+        json.dumps({"schemaVersion": 2, "mediaType": kind, "manifests": [entry]})
+    )
+    index = f"{registry.host}/app:index"
+    tool(work, "oras", "manifest", "push", "--plain-http", index, "index.json")
+    attest(index)
+    attest(image, status=1, BROKEN=1)
+    assert "failed on H100" in refusal(work, index, *H100)
+    attest(index)
+    work("verify", index, *H100)
+
+
+def test_a_login_that_cannot_push_is_refused_before_the_test(work, image, attest, proxy):
+    attest(image)
+    proxy.fault = lambda method, _: 403 if method == "POST" else None
+    result = work("test", f"{proxy.host}/app:1", "--attest", "--device=cpu", status=3)
+    assert "testing" not in result.stderr
+
+
 def test_cosign_signs_and_only_the_right_key_verifies(work, image, attest, registry):
     built = work.json("build", "stack.toml", "--push", "-t", image, "--attest", "--key=ours.key")
     attest(image)
@@ -166,6 +212,7 @@ def test_cosign_signs_and_only_the_right_key_verifies(work, image, attest, regis
     (record,) = attest(image, "--key=ours.key")["attached"]
     assert work.json("verify", image, *H100, "--key=ours.pub")["findings"] == []
     work("verify", image, *H100, "--key=theirs.pub", status=1)
+    assert "cannot read the key" in work("verify", image, "--key=env://UNSET", status=2).stderr
     assert {record, *built["attached"]} < {entry["digest"] for entry in discover(work, image)}
 
     predicates = {}
@@ -199,6 +246,9 @@ def test_cosign_signs_and_only_the_right_key_verifies(work, image, attest, regis
     [
         (("verify", "app:1"), {}, "which registry"),
         (("verify", "HOST/app:1", "--gpu", " "), {}, "GPU"),
+        (("verify", "HOST/app:1", "--device", ""), {}, "cpu or gpu"),
+        (("verify", "HOST/app:1", "--driver", ">=550"), {}, "no range"),
+        (("verify", "HOST/app:1", "--gpu=MI300X"), {}, "--device gpu"),
         (("verify", "HOST/app:1", "--key", ""), {}, "not a file"),
         (("verify", "HOST/app:1", "--key=ours.key"), {}, "not a public key"),
         (("verify", "HOST/app:1"), {}, "cannot read"),

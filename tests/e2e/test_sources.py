@@ -269,8 +269,8 @@ def test_uv_installs_what_is_exported(stackpin, index, of_every_kind, tmp_path, 
     stackpin(*LOCK, "--as-of", "2021-01-01")
     index.add("alpha", "3.0")
     report = stackpin.json("export", "stack.toml", "-o", file)
-    assert [f["code"] for f in report["findings"]] == ["no-hashes"] * (
-        with_git and file.endswith("txt")
+    assert [f["code"] for f in report["findings"]] == (
+        ["no-hashes"] * with_git + ["export-incomplete"] if file.endswith("txt") else []
     )
 
     hashes = [] if with_git else ["--require-hashes"]
@@ -309,7 +309,8 @@ def test_an_export_holds_no_login(stackpin, index):
 def test_the_sbom_is_valid_and_whole(stackpin):
     text = stackpin("export", "stack.toml", "--format", "cyclonedx").stdout
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
-    listed = [PackageURL.from_string(part["purl"]) for part in json.loads(text)["components"]]
+    parts = [part for part in json.loads(text)["components"] if part["type"] != "operating-system"]
+    listed = [PackageURL.from_string(part["purl"]) for part in parts]
     assert {p.name: p.version for p in listed if p.type == "pypi"} == stackpin.pins()
     assert {p.name: p.version for p in listed if p.type == "deb"} == stackpin.lock()["system"]
 

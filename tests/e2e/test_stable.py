@@ -9,6 +9,7 @@ import tarfile
 import pytest
 from support import images
 from support.bases import like_python_slim, write_base
+from support.cli import ROOT, run
 from support.environments import codes
 from support.mirrors import Files, as_snapshot, debs_of, flipped
 
@@ -197,6 +198,18 @@ def test_a_bundle_needs_no_stack_file_program_or_server(stackpin, bundled, tmp_p
     assert stackpin("build", "jax-cpu", "--bundle", bundle, status=1).stderr.count("another lock")
 
 
+def test_a_bundle_is_neither_overwritten_nor_copied_into_the_image(stackpin):
+    (stackpin.folder / "app.py").write_text("print(1)\n")
+    copies = [f'[[copy]]\nfrom = "{source}"\nto = "/app/"\n' for source in (".", "app.py")]
+    stackpin.write_stack([], "".join(copies))
+    digest = stackpin.json("build", "stack.toml")["digest"]
+    stackpin("bundle", "stack.toml")
+    stackpin("bundle", "stack.toml", "-o", "app.py", status=2)
+    stackpin("build", "--bundle=demo.bundle.tar", "-o", "tar:demo.bundle.tar", status=2)
+    for arguments in (BUILD, ("build", "--bundle=demo.bundle.tar")):
+        assert stackpin.json(*arguments)["digest"] == digest
+
+
 @pytest.mark.parametrize("start", ["wheels/", "debs/libc6", "layers/", "stackpin-bundle.json"])
 @pytest.mark.parametrize("fault", ["changed", "absent"])
 def test_a_tampered_bundle_is_refused_by_name(stackpin, bundled, tmp_path, start, fault):
@@ -237,3 +250,32 @@ def test_a_bundle_holds_each_platforms_base_image(stackpin, index, tmp_path):
     index.files.clear()
     bundle = ("build", "--bundle=demo.bundle.tar", "-o", "oci:layout")
     assert [stackpin.json(*bundle, *each)["digest"] for each in options] == digests
+
+
+@pytest.mark.usefixtures("docker")
+def test_the_dockerfiles_script_brings_new_dependencies_and_moved_updates(real, tmp_path, new_tag):
+    """With real apt. The base has `tool` 1, and the locked `tool` 2 needs a library."""
+
+    def deb(name, version, depends=""):
+        control = tmp_path / f"{name}{version}/DEBIAN/control"
+        control.parent.mkdir(parents=True)
+        control.write_text(f"Package: {name}\nVersion: {version}\nArchitecture: all\n{depends}")
+        file = tmp_path / f"pool/{name}_{version}.deb"
+        file.parent.mkdir(exist_ok=True)
+        run("dpkg-deb", "--build", control.parents[1], file)
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+        return f"{name} {version} if-installed {digest} 20250101T000000Z pool/updates/{file.name}"
+
+    deb("tool", 1)
+    lines = [deb("tool", 2, "Depends: library\n") + " library", deb("library", 1), deb("other", 1)]
+    (tmp_path / "debian-packages.txt").write_text("\n".join(lines) + "\n")
+    shutil.copy(ROOT / "src/export/data/debian-packages.sh", tmp_path)
+    real("build", "jax-cpu", "--base-only", "--load", "-t", base := new_tag())
+    script = (
+        "rm /etc/apt/sources.list && dpkg -i /s/pool/tool_1.deb >&2 && "
+        "sh /s/debian-packages.sh debian-13 >&2 && dpkg-query -W | grep -Ew '^(tool|library|other)'"
+    )
+    flags = ("--network=none", f"-v{tmp_path}:/s", "-eFROZEN=1")
+    snapshot = "-eSTACKPIN_DEBIAN_SNAPSHOT=file:///s"
+    installed = run("docker", "run", "--rm", *flags, snapshot, base, "sh", "-c", script)
+    assert installed.split() == ["library", "1", "tool", "2"]

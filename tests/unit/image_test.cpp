@@ -98,10 +98,11 @@ TEST_CASE("a Debian package's source and dependencies are those of its own base"
 }
 
 TEST_CASE("licences are read from both forms of a copyright file") {
-  CHECK(licences_in_copyright(
-            "Files: *\nLicense: GPL-2+ or Artistic, and BSD-3-clause\n Text or more\n") ==
+  CHECK(licences_in_copyright("Format: 1\n\nFiles: *\nLicense: GPL-2+ or Artistic, and "
+                              "BSD-3-clause\n Text or more\n") ==
         Strings{"Artistic", "BSD-3-clause", "GPL-2+"});
-  CHECK(licences_in_copyright("See `/usr/share/common-licenses/LGPL-2.1'.\n") ==
+  CHECK(licences_in_copyright(
+            "License: use and copying\nSee `/usr/share/common-licenses/LGPL-2.1'.\n") ==
         Strings{"LGPL-2.1"});
 }
 

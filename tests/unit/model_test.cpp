@@ -119,7 +119,8 @@ TEST_CASE("a damaged lock is refused") {
   CHECK_ERROR(parse_with(first.sha256, "../../x"), "sha256 of");
   CHECK_ERROR(parse_with(first.file, "../" + first.file), "is not a wheel of");
   CHECK_ERROR(parse_with('"' + first.version + '"', "\"99\""), "is not version 99");
-  CHECK_ERROR(parse_with("\"size\": ", "\"size\": -"), "size of");
+  CHECK_ERROR(parse_with("\"size\": " + std::to_string(first.size), "\"size\": -1"), "size of");
+  CHECK_ERROR(parse_with("\"size\": ", "\"size\": -"), "the Debian package apt");
   CHECK_ERROR(parse_with("\n  \"glibc\"", "\n<<<<<<< ours\n  \"glibc\""), "merge conflict");
   CHECK_ERROR(parse_lock_file("[]", "l"), "l is not a valid lock");
 }

@@ -59,6 +59,20 @@ TEST_CASE("a failure counts where it was, or may have been") {
   CHECK(!is_verified({pass}, {.platforms = {"linux/amd64", "linux/arm64"}}));
 }
 
+TEST_CASE("a failure on an unknown model, or on several, counts for each that it may have been") {
+  TestRecord pass = run_on("H100", "580.1", CheckStatus::pass);
+  TestRecord failure = run_on("H100", "580.1", CheckStatus::fail);
+  failure.host.cards = {{"A card of next year", "9.0"}};
+  CHECK(!is_verified({pass, failure}, on_h100()));
+
+  failure.host.cards = {{"H100", "9.0"}, {"A100", "8.0"}};
+  TestRecord other = run_on("A100", "580.1", CheckStatus::pass);
+  pass.after = other.after = {failure.id};
+  CHECK(is_verified({failure, pass}, on_h100()));
+  CHECK(!is_verified({failure, other}, {}));
+  CHECK(is_verified({failure, pass, other}, {}));
+}
+
 TEST_CASE("the verdict does not depend on the records' order, and no failure improves it") {
   std::mt19937 random(17);  // NOLINT(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp)
   const Strings models = {"H100", "A100", "cpu", ""};

@@ -74,6 +74,12 @@ class Stackpin:
     def cached(self, kind):
         return sorted((self.cache / "v1" / kind).iterdir())
 
+    def cached_wheels(self):
+        """Debian's files share their folder."""
+        return [
+            path for path in self.cached("wheels") if not path.read_bytes().startswith(b"!<arch>")
+        ]
+
     def assert_cache_is_sound(self):
         assert self.cached("scratch") == []
         for path in self.cached("wheels") + self.cached("blobs"):
