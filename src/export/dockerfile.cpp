@@ -118,7 +118,7 @@ std::string debian_listing(const Lock& lock) {
     for (const std::string& need : package.depends) {
       text += " " + need;
     }
-    text += "\n";
+    text += '\n';
   }
   return text;
 }
