@@ -38,14 +38,20 @@ void scan_contents(const Wheel& wheel, const fs::path& scratch, PackageFacts& fa
 
 }  // namespace
 
-void read_metadata(std::string_view text, PackageFacts& facts) {
+std::vector<MetadataField> metadata_fields(std::string_view text) {
+  std::vector<MetadataField> fields;
   for (const std::string& line : split_lines(text)) {
     if (line.empty()) {
-      return;  // The description follows.
+      break;  // The description follows.
     }
     const std::size_t colon = std::min(line.find(':'), line.size() - 1);
-    const std::string field = lowercase(line.substr(0, colon));
-    const std::string_view value = trim(std::string_view(line).substr(colon + 1));
+    fields.push_back({lowercase(line.substr(0, colon)), std::string(trim(line.substr(colon + 1)))});
+  }
+  return fields;
+}
+
+void read_metadata(std::string_view text, PackageFacts& facts) {
+  for (const auto& [field, value] : metadata_fields(text)) {
     if (field == "name") {
       facts.name = normalize_name(value);
     } else if (field == "version") {

@@ -27,6 +27,15 @@ struct PackageFacts {
   [[nodiscard]] std::string title() const { return std::string(trim(name + " " + version)); }
 };
 
+struct MetadataField {
+  /// In lower case.
+  std::string name;
+  std::string value;
+};
+
+/// The header of a METADATA or PKG-INFO file, a line at a time.
+std::vector<MetadataField> metadata_fields(std::string_view text);
+
 /// Fills in the name, version and requirements.
 void read_metadata(std::string_view text, PackageFacts& facts);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "binary/package_facts.hpp"
 #include "export/python_locks.hpp"
 #include "formats/json.hpp"
 #include "store/url.hpp"
@@ -24,13 +25,7 @@ Json named_licences(const Strings& names) {
 /// PEP 639's expression, or else the classifiers, or else the old field where that is only a name.
 Json licences_in_metadata(const std::string& text) {
   std::map<std::string, Strings> fields;
-  for (const std::string& line : split_lines(text)) {
-    if (line.empty()) {
-      break;
-    }
-    const std::size_t colon = std::min(line.find(':'), line.size() - 1);
-    const std::string field = lowercase(line.substr(0, colon));
-    const std::string value(trim(line.substr(colon + 1)));
+  for (const auto& [field, value] : metadata_fields(text)) {
     if (field == "classifier" && value.starts_with("License :: ") &&
         !value.ends_with("OSI Approved")) {
       fields[field].push_back(value.substr(value.rfind(":: ") + 3));
@@ -151,25 +146,24 @@ class SbomWriter {
   }
 
   void add_wheels() {
-    std::map<std::string, std::string>& references = m_wheels;
     for (const auto& [name, version] : m_lock.versions()) {
-      const LockedPackage package =
-          m_lock.find(name) != nullptr ? *m_lock.find(name) : LockedPackage();
+      const LockedPackage* own = m_lock.find(name);
+      const LockedPackage package = own != nullptr ? *own : LockedPackage();
       const bool is_from_git = package.source && package.source->kind == Source::Kind::git;
       const auto metadata = m_details.metadata.find(name);
-      references[name] =
+      m_wheels[name] =
           add("pypi", name, version,
               is_from_git ? "?vcs_url=" + percent_encode(pinned_address(*package.source)) : "",
               package.sha256,
               licences_in_metadata(metadata != m_details.metadata.end() ? metadata->second : ""))
               .at("bom-ref");
     }
-    std::map<std::string, std::string> unreached = references;
+    std::map<std::string, std::string> unreached = m_wheels;
     unreached.erase("");
     for (const auto& [name, needs] : m_details.dependencies) {
-      std::set<std::string>& edges = m_needs[references.at(name)];
+      std::set<std::string>& edges = m_needs[m_wheels.at(name)];
       for (const std::string& need : needs) {
-        edges.insert(references.at(need));
+        edges.insert(m_wheels.at(need));
         unreached.erase(need);
       }
     }

@@ -8,6 +8,14 @@
 #include "util/sha256.hpp"
 
 namespace stackpin {
+namespace {
+
+std::optional<Version> version_in(const DebianPackages& system, const std::string& name) {
+  const auto found = system.find(name);
+  return found != system.end() ? Version::parse_prefix(found->second.version) : std::nullopt;
+}
+
+}  // namespace
 
 LockedPackage unbuilt_package(const std::string& name, const std::string& version,
                               const std::string& file, bool lacks_dependencies) {
@@ -56,7 +64,7 @@ Distribution Lock::distribution() const {
     return base->distribution;
   }
   // Its version starts with the release's number.
-  const auto release = Version::parse_prefix(versions_of(system)["base-files"]);
+  const auto release = version_in(system, "base-files");
   return release ? Distribution{"debian", std::to_string(release->part(0))} : Distribution();
 }
 
@@ -64,7 +72,7 @@ std::optional<Version> Lock::glibc_of_base() const {
   if (base) {
     return base->glibc;
   }
-  const auto version = Version::parse_prefix(versions_of(system)["libc6"]);
+  const auto version = version_in(system, "libc6");
   return version ? std::optional(version->minor_series()) : std::nullopt;
 }
 
@@ -83,9 +91,7 @@ Version Lock::python_version() const {
   if (base) {
     return base->python_version.value_or(stack.python);
   }
-  const auto debian = system.find("python" + stack.python.str());
-  return Version::parse_prefix(debian != system.end() ? debian->second.version : "")
-      .value_or(stack.python);
+  return version_in(system, "python" + stack.python.str()).value_or(stack.python);
 }
 
 PackageVersions Lock::conda_versions() const {

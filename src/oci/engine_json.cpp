@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 #include "util/json_reader.hpp"
+#include "util/sha256.hpp"
 
 namespace stackpin {
 namespace {
@@ -26,6 +27,10 @@ Json parse_engine_json(std::string_view text) {
   Json json = parse_json<Json>(text);
   drop_nulls(json);
   return json;
+}
+
+nlohmann::json descriptor_of(std::string_view media_type, std::string_view content) {
+  return {{"mediaType", media_type}, {"digest", digest_of(content)}, {"size", content.size()}};
 }
 
 }  // namespace stackpin

@@ -9,4 +9,7 @@ namespace stackpin {
 /// the parser's exceptions, and an Error for nesting that no such document has.
 nlohmann::json parse_engine_json(std::string_view text);
 
+/// How a manifest or an index names `content`.
+nlohmann::json descriptor_of(std::string_view media_type, std::string_view content);
+
 }  // namespace stackpin

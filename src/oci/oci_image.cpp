@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "model/paths.hpp"
+#include "oci/engine_json.hpp"
 #include "util/date.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
@@ -106,10 +107,6 @@ Json inherited_history(Json& config) {
   return std::cmp_equal(with_layers, config["rootfs"]["diff_ids"].size()) ? history : Json::array();
 }
 
-Json descriptor(const char* media_type, const std::string& content) {
-  return {{"mediaType", media_type}, {"digest", digest_of(content)}, {"size", content.size()}};
-}
-
 }  // namespace
 
 std::uint64_t Image::size() const {
@@ -126,7 +123,7 @@ std::string ImageSet::document() const {
   }
   Json index = {{"schemaVersion", 2}, {"mediaType", media::index}};
   for (const Image& image : images) {
-    Json& entry = index["manifests"].emplace_back(descriptor(media::manifest, image.manifest));
+    Json& entry = index["manifests"].emplace_back(descriptor_of(media::manifest, image.manifest));
     entry["platform"] = {{"architecture", image.platform.arch}, {"os", "linux"}};
   }
   return index.dump();
@@ -187,7 +184,7 @@ Image make_image(const Base& base, const std::vector<Layer>& layers, const Stack
                                   {"size", layer.size}});
   }
   image.config = config.dump();
-  manifest["config"] = descriptor(media::config, image.config);
+  manifest["config"] = descriptor_of(media::config, image.config);
   image.manifest = manifest.dump();
   return image;
 }

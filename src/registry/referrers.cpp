@@ -31,10 +31,6 @@ std::string checked_digest(const Json& descriptor) {
   return digest;
 }
 
-Json descriptor_of(const std::string& type, const std::string& content) {
-  return {{"mediaType", type}, {"digest", digest_of(content)}, {"size", content.size()}};
-}
-
 Json index_entry_of(const Manifest& referrer) {
   Json entry = descriptor_of(referrer.media_type, referrer.content);
   if (!referrer.artifact_type.empty()) {
