@@ -3,11 +3,13 @@
 
 It downloads tens of gigabytes, and deletes each wheel once it is scanned. The facts stay in the
 cache, so a second audit downloads nothing. A case that only an import shows is installed and
-tested, for which uv must find or fetch its Python. Exits 1 if a working case gets an error.
+tested, for which uv must find or fetch its Python. Each audit runs twice, with the shipped facts and
+with a full scan. Exits 1 if those two differ, or if a working case gets an error.
 """
 
 import calendar
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,7 +25,7 @@ def last_day(case: dict[str, Any]) -> str:
     return f"{case['as_of']}-{calendar.monthrange(year, month)[1]}"
 
 
-def audit(case: dict[str, Any]) -> Any:
+def audit(case: dict[str, Any], shipped_facts: str) -> Any:
     options = ["--python", case["python"]] if "base" not in case else []
     options += [f"--{key}={case[key]}" for key in ("gpu", "driver", "platform") if key in case]
     options += ["--as-of", last_day(case), "--discard-wheels", "--json", "--quiet"]
@@ -40,7 +42,9 @@ def audit(case: dict[str, Any]) -> Any:
             subject.write_text("\n".join(case["packages"]))
             options += ["--glibc", case.get("glibc", "2.35")]
         command = [str(STACKPIN), "audit", str(subject), *options]
-        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
+        variables = os.environ | {"STACKPIN_SHIPPED_FACTS": shipped_facts}
+        result = subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=False)
+        return json.loads(result.stdout)
 
 
 def test(case: dict[str, Any]) -> tuple[str, list[str]]:
@@ -82,14 +86,19 @@ def main() -> int:
         return 2
     counted: list[str] = []
     working: list[str] = []
+    agree: list[bool] = []
     for case in json.loads(Path(sys.argv[1]).read_text()):
         if case["id"] not in (sys.argv[2:] or [case["id"]]):
             continue
         if case.get("caught_by") == "test":
             verdict, lines = test(case)
         else:
-            verdict, findings = judge(case, audit(case))
+            # In this order, since what a full scan leaves in the cache is always preferred.
+            quick, full = audit(case, "1"), audit(case, "0")
+            agree.append(all(quick.get(key) == full.get(key) for key in ("findings", "wheels")))
+            verdict, findings = judge(case, quick)
             lines = [f"{f['severity']}[{f['code']}]: {f['message']}" for f in findings[:3]]
+            lines += [] if agree[-1] else ["A FULL SCAN GIVES OTHER FINDINGS"]
         print(f"{verdict:12}{case['id']} ({case['confidence']} confidence)", flush=True)
         for line in lines:
             print(f"    {line}", flush=True)
@@ -99,7 +108,9 @@ def main() -> int:
             counted.append(verdict)
     print(f"{counted.count('caught')} of {len(counted)} caught, low-confidence cases aside")
     print(f"{working.count('clean')} of {len(working)} working cases have no error")
-    return 0 if working.count("clean") == len(working) and "NOT RUN" not in counted else 1
+    print(f"{sum(agree)} of {len(agree)} audits are the same after a full scan")
+    is_right = all(agree) and working.count("clean") == len(working)
+    return 0 if is_right and "NOT RUN" not in counted else 1
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Measures recent releases, and rewrites the facts that ship with stackpin.
+"""Measures recent releases, and rewrites the facts and outlines that ship with stackpin.
 
-It downloads about 100 GB, and deletes each wheel once it is scanned. Scans stay in the cache, so
-a later run downloads only new releases.
+It downloads about 130 GB, and deletes each wheel once it is scanned. Scans stay in build/facts, so
+a later run downloads only new releases. It needs zstd.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,9 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 FACTS = ROOT / "src/audit/data/facts.json"
+OUTLINES = ROOT / "src/audit/outlines"
+SCANS = ROOT / "build/facts"
+LARGE = 20_000_000
 PYTHONS = ("3.13", "3.12")
 NO_SOLUTION = "no set of wheels fits"
 
@@ -31,42 +35,86 @@ ALONE = {
     "nvidia-cudnn-cu12": "9.10.1",
     "nvidia-cublas-cu12": "12.8",
     "nvidia-nccl-cu12": "2.26",
+    "jaxlib": "0.6",
+    "onnxruntime-gpu": "1.19",
+    "tensorflow": "2.18",
+    "vllm": "0.10",
 }
 
 
-def releases(package: str, oldest: str, python: str, *options: str) -> Iterator[list[Any]]:
+def audit(requirement: str, python: str, *options: str) -> list[Any]:
+    """Gives the wheels, or none where the index has no such release."""
+    settings = {
+        "STACKPIN_CACHE_DIR": str(SCANS / "cache"),
+        "STACKPIN_SHARED_FACTS": str(SCANS / "outlines"),
+        "STACKPIN_SHIPPED_FACTS": "0",
+    }
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
+        print(requirement, file=file, flush=True)
+        command = [str(ROOT / "build/stackpin"), "audit", file.name, "--python", python]
+        command += ["--discard-wheels", "--json", *options]
+        result = subprocess.run(
+            command, env=os.environ | settings, capture_output=True, check=False
+        )
+    report = json.loads(result.stdout)
+    if "error" in report and NO_SOLUTION not in report["error"]["message"]:
+        sys.exit(f"{requirement}: {report['error']['message']}")
+    return list(report.get("wheels", []))
+
+
+def releases(package: str, oldest: str, python: str, *options: str) -> Iterator[Any]:
     """Gives the wheels of each release, newest first."""
     requirement = f"{package}>={oldest}"
-    while True:
-        with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
-            print(requirement, file=file, flush=True)
-            command = [str(ROOT / "build/stackpin"), "audit", file.name, "--python", python]
-            command += ["--discard-wheels", "--json", *options]
-            report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
-        if "error" in report:
-            if NO_SOLUTION in report["error"]["message"]:
-                return
-            sys.exit(f"{requirement}: {report['error']['message']}")
+    while wheels := audit(requirement, python, *options):
         name = package.partition("[")[0]
-        version = next(wheel["version"] for wheel in report["wheels"] if wheel["name"] == name)
+        version = next(wheel["version"] for wheel in wheels if wheel["name"] == name)
         print(f"{name} {version} for Python {python}", flush=True)
-        yield report["wheels"]
+        yield from wheels
         requirement = f"{package}>={oldest},<{version}"
 
 
+def of_shipped_stacks(known: set[str]) -> Iterator[Any]:
+    for path in sorted(ROOT.glob("stacks/*.lock.json")):
+        lock = json.loads(path.read_text())
+        for wheel in lock["packages"]:
+            if wheel["size"] > LARGE and wheel["file"] not in known and "source" not in wheel:
+                known.add(wheel["file"])
+                print(f"{wheel['name']} {wheel['version']} of {path.name}", flush=True)
+                pin = f"{wheel['name']}=={wheel['version']}"
+                yield from audit(pin, lock["stack"]["python"], "--no-deps")
+
+
+def write_outlines(wheels: list[Any]) -> None:
+    """One file a package, since its releases have most symbols in common."""
+    packed: dict[str, list[Path]] = {}
+    for wheel in wheels:
+        if wheel["size"] > LARGE:
+            for path in sorted(SCANS.glob(f"outlines/{wheel['sha256']}-*.zst"))[-1:]:
+                packed.setdefault(wheel["name"], []).append(path)
+    OUTLINES.mkdir(exist_ok=True)
+    for name, paths in packed.items():
+        # From a file, so that the frame records its size.
+        with tempfile.NamedTemporaryFile() as plain:
+            subprocess.run(["zstd", "-dc", *paths], stdout=plain, check=True)
+            output = OUTLINES / f"{name}.zst"
+            subprocess.run(["zstd", "-qf", "-19", "--long", plain.name, "-o", output], check=True)
+            output.chmod(0o644)
+
+
 def main() -> None:
-    wheels = {}
+    found: list[Any] = []
     for python in PYTHONS:
         for package, oldest in {**WITH_DEPENDENCIES, **ALONE}.items():
-            options = ["--no-deps"] if package in ALONE else []
-            for release in releases(package, oldest, python, *options):
-                for wheel in release:
-                    # Small wheels with no GPU code cost nothing to scan.
-                    if "gpu" in wheel["facts"] or wheel["size"] > 20_000_000:
-                        wheels[wheel["file"]] = {
-                            key: wheel[key] for key in ("file", "sha256", "facts")
-                        }
-    lines = (json.dumps(wheels[name], separators=(",", ":")) for name in sorted(wheels))
+            found += releases(package, oldest, python, *(["--no-deps"] if package in ALONE else []))
+    found += of_shipped_stacks({wheel["file"] for wheel in found})
+    # Small wheels with no GPU code cost nothing to scan.
+    by_file = {w["file"]: w for w in found if "gpu" in w["facts"] or w["size"] > LARGE}
+    wheels = [by_file[name] for name in sorted(by_file)]
+    write_outlines(wheels)
+    lines = (
+        json.dumps({key: wheel[key] for key in ("file", "sha256", "facts")}, separators=(",", ":"))
+        for wheel in wheels
+    )
     pending = FACTS.with_suffix(".tmp")
     pending.write_text("[\n" + ",\n".join(lines) + "\n]\n")
     pending.replace(FACTS)

@@ -4,7 +4,7 @@
 stackpin_library(util LINKS OpenSSL::Crypto Threads::Threads APART process.cpp)
 target_link_libraries(stackpin_util PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::toml)
 target_include_directories(stackpin_util SYSTEM PRIVATE ${utf8_include})
-stackpin_embed(stackpin_util */data/* */*.py */stackpin_*/*.py
+stackpin_embed(stackpin_util */data/* audit/outlines/* */*.py */stackpin_*/*.py
                ${PROJECT_SOURCE_DIR}/stacks/*.toml ${PROJECT_SOURCE_DIR}/stacks/*.lock.json)
 stackpin_library(hardware USES util)
 stackpin_library(python USES util)
@@ -16,9 +16,10 @@ stackpin_library(engine USES hardware)
 stackpin_library(binary USES model LINKS PkgConfig::isal PkgConfig::codecs ZLIB::ZLIB)
 stackpin_library(archive USES binary LINKS LibArchive::LibArchive ZLIB::ZLIB)
 # Its JSON takes as long to compile as the rest of the audit, which is edited far more often.
-stackpin_library(audit USES binary formats store LINKS ${CMAKE_DL_LIBS} APART facts_cache.cpp import_trace.cpp)
+stackpin_library(audit USES binary formats store LINKS ${CMAKE_DL_LIBS} PkgConfig::codecs
+                 APART facts_cache.cpp import_trace.cpp outline_format.cpp)
 stackpin_library(uv USES archive context)
-stackpin_library(oci USES archive store)
+stackpin_library(oci USES archive store LINKS PkgConfig::codecs)
 stackpin_library(registry USES oci engine)
 stackpin_library(proof USES registry formats)
 target_compile_definitions(stackpin_proof PRIVATE STACKPIN_VERSION="${PROJECT_VERSION}")

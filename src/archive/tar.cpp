@@ -63,6 +63,44 @@ std::string with_gnu_name(std::string block) {
   return block;
 }
 
+void read_archive(const fs::path& path, std::initializer_list<int (*)(archive*)> formats,
+                  const std::function<void(const TarEntry&, const TarContent&)>& visit) {
+  const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
+                                                                      archive_read_free);
+  const auto require = [&](bool holds) {
+    if (!holds) {
+      throw Error(Exit::bad_input, "a tar archive is damaged: " + error_text(reader.get()),
+                  "get the file again");
+    }
+  };
+  std::string buffer(std::size_t{256} * 1024, '\0');
+  const TarContent content = [&](const ByteSink& sink) {
+    while (const la_ssize_t count = archive_read_data(reader.get(), buffer.data(), buffer.size())) {
+      require(count > 0);
+      throw_if_interrupted();
+      sink({buffer.data(), static_cast<std::size_t>(count)});
+    }
+  };
+  for (const auto support : formats) {
+    support(reader.get());
+  }
+  archive_read_support_filter_xz(reader.get());
+  archive_read_support_filter_gzip(reader.get());
+  archive_read_support_filter_zstd(reader.get());
+  require(archive_read_open_filename(reader.get(), path.c_str(), buffer.size()) == ARCHIVE_OK);
+  ArchiveTally tally(fs::file_size(path));
+  archive_entry* entry = nullptr;
+  for (int result = 0; (result = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+    // A name that is not ASCII gives a warning in the C locale, and keeps its bytes.
+    require(result == ARCHIVE_OK || result == ARCHIVE_WARN);
+    tally.add_entry(static_cast<std::uint64_t>(archive_entry_size(entry)));
+    throw_if_interrupted();
+    TarEntry described = describe(entry);
+    described.offset = static_cast<std::uint64_t>(archive_filter_bytes(reader.get(), 0));
+    visit(described, content);
+  }
+}
+
 }  // namespace
 
 TarWriter::TarWriter(ByteSink sink) : m_sink(std::move(sink)), m_archive(archive_write_new()) {
@@ -144,37 +182,12 @@ void TarWriter::finish() {
 
 void read_tar(const fs::path& path,
               const std::function<void(const TarEntry&, const TarContent&)>& visit) {
-  const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
-                                                                      archive_read_free);
-  const auto require = [&](bool holds) {
-    if (!holds) {
-      throw Error(Exit::bad_input, "a tar archive is damaged: " + error_text(reader.get()),
-                  "get the file again");
-    }
-  };
-  std::string buffer(std::size_t{256} * 1024, '\0');
-  const TarContent content = [&](const ByteSink& sink) {
-    while (const la_ssize_t count = archive_read_data(reader.get(), buffer.data(), buffer.size())) {
-      require(count > 0);
-      throw_if_interrupted();
-      sink({buffer.data(), static_cast<std::size_t>(count)});
-    }
-  };
-  archive_read_support_format_tar(reader.get());
-  archive_read_support_format_ar(reader.get());
-  archive_read_support_filter_xz(reader.get());
-  archive_read_support_filter_gzip(reader.get());
-  archive_read_support_filter_zstd(reader.get());
-  require(archive_read_open_filename(reader.get(), path.c_str(), buffer.size()) == ARCHIVE_OK);
-  ArchiveTally tally(fs::file_size(path));
-  archive_entry* entry = nullptr;
-  for (int result = 0; (result = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
-    // A name that is not ASCII gives a warning in the C locale, and keeps its bytes.
-    require(result == ARCHIVE_OK || result == ARCHIVE_WARN);
-    tally.add_entry(static_cast<std::uint64_t>(archive_entry_size(entry)));
-    throw_if_interrupted();
-    visit(describe(entry), content);
-  }
+  read_archive(path, {archive_read_support_format_tar, archive_read_support_format_ar}, visit);
+}
+
+void read_decompressed(const fs::path& path, const ByteSink& sink) {
+  read_archive(path, {archive_read_support_format_raw},
+               [&](const TarEntry&, const TarContent& content) { content(sink); });
 }
 
 std::string read_whole(const TarEntry& entry, const TarContent& content) {

@@ -24,6 +24,8 @@ struct TarEntry {
   std::int64_t owner = 0;
   std::int64_t group = 0;
   std::int64_t time = paths::file_time;
+  /// Set by read_tar(): where its content starts in the plain stream.
+  std::uint64_t offset = 0;
 };
 
 /// Writes a GNU tar stream, which takes any path length and file size. It holds nothing back:
@@ -60,6 +62,9 @@ using TarContent = std::function<void(const ByteSink&)>;
 /// Reads a tar file, plain or compressed with gzip, zstd or xz, or the ar file that a .deb is.
 void read_tar(const fs::path& path,
               const std::function<void(const TarEntry&, const TarContent&)>& visit);
+
+/// Passes the plain bytes of a file that is compressed with gzip or zstd to `sink`.
+void read_decompressed(const fs::path& path, const ByteSink& sink);
 
 /// Refuses an entry that is too large to hold in memory.
 std::string read_whole(const TarEntry& entry, const TarContent& content);

@@ -1,25 +1,17 @@
 #include "audit/facts_cache.hpp"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
-namespace stackpin {
+#include "audit/facts_json.hpp"
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElfLinkage, soname, needed, search_path, needed_versions,
-                                   defined_versions)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LibraryFacts, path, machine, linkage, imports, exports,
-                                   needs_numpy_1, needs_executable_stack, named_libraries,
-                                   compiles_for, linked_code, stubs, embedded_code,
-                                   relocatable_code, unreadable, corrupt)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackageFacts, name, version, requirements, files, libraries,
-                                   sources)
+namespace stackpin {
 
 namespace {
 
-std::string inputs_of(const LockedPackage& wheel) {
-  return fmt::format("facts {}\n{} {}", facts_version, wheel.name, wheel.sha256);
+std::string inputs_of(const LockedPackage& wheel, const std::string& witness) {
+  return fmt::format("facts {}\n{} {}{}", facts_version, wheel.name, wheel.sha256, witness);
 }
 
 PackageFacts scan_or_blame_the_cache(const LockedPackage& wheel, const Cache& cache) {
@@ -40,8 +32,9 @@ PackageFacts scan_or_blame_the_cache(const LockedPackage& wheel, const Cache& ca
 
 }  // namespace
 
-std::optional<PackageFacts> recall_facts(const LockedPackage& wheel, const Cache& cache) {
-  const auto record = cache.read_record(inputs_of(wheel));
+std::optional<PackageFacts> recall_facts(const LockedPackage& wheel, const Cache& cache,
+                                         const std::string& witness) {
+  const auto record = cache.read_record(inputs_of(wheel, witness));
   if (!record) {
     return std::nullopt;
   }
@@ -60,10 +53,11 @@ PackageFacts scan_cached_wheel(const LockedPackage& wheel, const Cache& cache) {
   return facts;
 }
 
-void remember_facts(const LockedPackage& package, const PackageFacts& facts, const Cache& cache) {
+void remember_facts(const LockedPackage& package, const PackageFacts& facts, const Cache& cache,
+                    const std::string& witness) {
   std::string record;
   nlohmann::json::to_cbor(nlohmann::json(facts), record);
-  cache.write_record(inputs_of(package), record);
+  cache.write_record(inputs_of(package, witness), record);
 }
 
 }  // namespace stackpin

@@ -81,8 +81,7 @@ bool Loading::is_beside_extensions(const Provider& library) const {
   bool has_extension = false;
   for (const LibraryFacts& each : library.package->libraries) {
     const std::string name = fs::path(each.path).filename();
-    if (std::ranges::binary_search(each.exports,
-                                   symbol_hash("PyInit_" + name.substr(0, name.find('.'))))) {
+    if (has_symbol(each.exports, "PyInit_" + name.substr(0, name.find('.')))) {
       has_extension = true;
       if (std::ranges::count(closure_of({library.package, &each}), library.library,
                              &Provider::library) > 0) {

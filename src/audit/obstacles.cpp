@@ -101,7 +101,7 @@ void Linker::find_undefined(const Found& found, const std::set<const PackageFact
     }
   }
   for (const auto& [symbol, versioned_by] : library.imports) {
-    if (std::ranges::binary_search(m_exports, symbol_hash(symbol))) {
+    if (has_symbol(m_exports, symbol)) {
       continue;
     }
     if (found.contains(versioned_by)) {

@@ -5,21 +5,21 @@
 
 #include "binary/package_facts.hpp"
 #include "model/lock.hpp"
-#include "store/cache.hpp"
+#include "store/download.hpp"
 #include "util/timings.hpp"
 
 namespace stackpin {
 
-/// Brings these wheels into the cache.
-using FetchWheels = std::function<void(const std::vector<LockedPackage>&)>;
-
-/// Gets wheels' facts: from the cache, or by fetching and scanning them.
+/// Gets wheels' facts: from the cache, by their outlines, or by fetching and scanning them.
 struct Scanner {
   const Cache& cache;
   Timings& timings;
-  FetchWheels fetch;
+  /// Says where these wheels are.
+  std::function<WheelDownloads(const std::vector<LockedPackage>&)> locate;
   /// Deletes, once scanned, the wheels that had to be fetched.
   bool discard_wheels = false;
+  /// Brings those that are needed whole into the cache.
+  std::function<void(const WheelDownloads&, const Cache&)> download = download_wheels;
 
   /// Also fills in the `facts` of each of `packages`, but for those that were not built.
   [[nodiscard]] std::vector<PackageFacts> scan(std::vector<LockedPackage>& packages) const;

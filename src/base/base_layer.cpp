@@ -103,7 +103,7 @@ Layer recall_or_make(const std::string& key, const std::function<std::optional<L
 }  // namespace
 
 Layer base_layer_from_files(const Lock& lock, const std::function<void()>& fetch_files,
-                            const Cache& cache) {
+                            const LayerOffers& offers, const Cache& cache) {
   // Raise the number whenever the same files would give other bytes.
   const std::string key = fmt::format("base layer 2\n{} {}{}", lock.stack.base,
                                       lock.stack.platform.name, format_hashes(lock.system));
@@ -118,10 +118,10 @@ Layer base_layer_from_files(const Lock& lock, const std::function<void()>& fetch
                   "the lock's Debian files do not install as locked: " + join_some(changes, 4),
                   "`stackpin lock STACK --upgrade-system` pins them anew");
     }
-    remember_layer(cache, key, layer);
+    record_layer(cache, key, layer);
     return layer;
   };
-  return recall_or_make(key, [&] { return recall_layer(cache, key); }, make, cache);
+  return recall_or_make(key, [&] { return find_layer(cache, key, offers); }, make, cache);
 }
 
 Layer base_layer_from_mirror(const Lock& lock, bool must_match, const Cache& cache) {

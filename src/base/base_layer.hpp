@@ -10,7 +10,7 @@ namespace stackpin {
 /// The lock's bootstrapped base, from the cache or made now from exactly its files. `fetch_files`
 /// is called first, if those are needed.
 Layer base_layer_from_files(const Lock& lock, const std::function<void()>& fetch_files,
-                            const Cache& cache);
+                            const LayerOffers& offers, const Cache& cache);
 
 /// The same by the packages' names, for a lock whose files are not known or not to be had. A mirror
 /// serves only its current versions, so the layer's packages may not be the lock's: the caller

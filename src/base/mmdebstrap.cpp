@@ -8,6 +8,7 @@
 #include "base/debian_files.hpp"
 #include "model/paths.hpp"
 #include "store/url.hpp"
+#include "util/console.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"
@@ -107,6 +108,14 @@ void run_bootstrap(const Stack& stack, const Strings& more_options, const std::s
   options.insert(options.end(), more_options.begin(), more_options.end());
   Command command = mmdebstrap_command(stack, options, "-", mirror);
   command.on_output = sink;
+  Activity activity("bootstrapping");
+  command.on_error = [&](std::string_view piece) {
+    // dpkg's own lines. Others may name a mirror, with its login.
+    if (const std::string last = last_lines(piece, 1);
+        last.starts_with("Unpacking ") || last.starts_with("Setting up ")) {
+      activity.set_detail(last.substr(0, last.find(" (")));
+    }
+  };
   if (const ProcessResult result = run(command); !result.ok()) {
     throw explain_mmdebstrap_failure(stack, result.err);
   }

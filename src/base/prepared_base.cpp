@@ -76,7 +76,7 @@ void fetch_with(const Lock& lock, SystemInstaller& installer, const Cache& cache
 
 /// None where the lock has no files or, unless they `must_match`, where some are gone.
 std::optional<Layer> exact_layer(const Lock& lock, bool must_match, SystemInstaller& installer,
-                                 const Cache& cache) {
+                                 const LayerOffers& offers, const Cache& cache) {
   const DebianPackages files = with_files(lock.system);
   if (files.empty()) {
     return std::nullopt;
@@ -84,8 +84,8 @@ std::optional<Layer> exact_layer(const Lock& lock, bool must_match, SystemInstal
   const std::string gone = "Debian files gone 1\n" + format_hashes(files);
   const auto fetch_files = [&] { fetch_with(lock, installer, cache); };
   try {
-    return lock.base ? installer.layer_from_files(files, fetch_files)
-                     : base_layer_from_files(lock, fetch_files, cache);
+    return lock.base ? installer.layer_from_files(files, fetch_files, offers)
+                     : base_layer_from_files(lock, fetch_files, offers, cache);
   } catch (const Error& error) {
     // After `fetch` found them gone, a build needs no network to learn that again.
     const bool is_gone =
@@ -105,7 +105,8 @@ Base read_base(Lock& lock, const std::string& engine, const Cache& cache) {
   return open_and_read(lock, true, engine, cache);
 }
 
-Base locked_base(Lock& lock, bool must_match, const std::string& engine, const Cache& cache) {
+Base locked_base(Lock& lock, bool must_match, const std::string& engine, const Cache& cache,
+                 const LayerOffers& offers) {
   if (!lock.stack.bootstrap_suite() && !lock.base) {
     return open_and_read(lock, false, engine, cache);
   }
@@ -114,7 +115,7 @@ Base locked_base(Lock& lock, bool must_match, const std::string& engine, const C
     return base;
   }
   SystemInstaller installer(base, lock.stack, engine, cache);
-  if (const std::optional<Layer> exact = exact_layer(lock, must_match, installer, cache)) {
+  if (const std::optional<Layer> exact = exact_layer(lock, must_match, installer, offers, cache)) {
     base.layers.push_back(*exact);
     return base;
   }

@@ -14,7 +14,8 @@ Base read_base(Lock& lock, const std::string& engine, const Cache& cache);
 /// be installed on it. Where the lock has no files, or they are gone, the packages are the mirror's
 /// current ones, and the lock's `system` is set to their versions. With `must_match`, files that
 /// are gone are an Error, and no layer that differs is taken from the cache.
-Base locked_base(Lock& lock, bool must_match, const std::string& engine, const Cache& cache);
+Base locked_base(Lock& lock, bool must_match, const std::string& engine, const Cache& cache,
+                 const LayerOffers& offers = {});
 
 /// Brings the lock's .deb files into the cache, and gives the image that they go on, if any.
 Base fetch_debian_files(const Lock& lock, const std::string& engine, const Cache& cache);

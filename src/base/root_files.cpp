@@ -114,6 +114,12 @@ RootFiles::RootFiles(const std::vector<fs::path>& layers, const Chooser& choose,
 RootFiles RootFiles::of(const std::vector<Layer>& layers, const Chooser& choose,
                         const Cache& cache) {
   fetch_layers(layers, cache);
+  // What is read is cached under these diff IDs, for builds that trust no registry too.
+  for (const Layer& layer : layers) {
+    if (layer.is_borrowed) {
+      require_diff_id(layer, cache);
+    }
+  }
   std::vector<fs::path> files;
   std::ranges::transform(layers, std::back_inserter(files),
                          [&](const Layer& layer) { return cache.blob(layer.digest); });

@@ -181,10 +181,11 @@ Layer SystemInstaller::install(const char* script, const Strings& arguments,
 }
 
 Layer SystemInstaller::layer_from_files(const DebianPackages& packages,
-                                        const std::function<void()>& fetch_files) {
+                                        const std::function<void()>& fetch_files,
+                                        const LayerOffers& offers) {
   const std::string key =
       system_layer_key(m_base, m_stack, {}) + "\nfiles" + format_hashes(packages);
-  if (auto layer = recall_layer(m_cache, key)) {
+  if (auto layer = find_layer(m_cache, key, offers)) {
     return *layer;
   }
   fetch_files();
@@ -198,7 +199,7 @@ Layer SystemInstaller::layer_from_files(const DebianPackages& packages,
     }
     tar.finish();
   });
-  remember_layer(m_cache, key, layer);
+  record_layer(m_cache, key, layer);
   return layer;
 }
 

@@ -28,7 +28,8 @@ class SystemInstaller {
 
   /// The layer of exactly these files, from the cache or made now. `fetch_files` is called first,
   /// if they are needed.
-  Layer layer_from_files(const DebianPackages& packages, const std::function<void()>& fetch_files);
+  Layer layer_from_files(const DebianPackages& packages, const std::function<void()>& fetch_files,
+                         const LayerOffers& offers = {});
 
   /// The same by the packages' names. `locked` is what the base is to hold then, or empty where no
   /// lock says. The layer's packages may differ from it, and with `must_match` such a layer is

@@ -154,6 +154,11 @@ std::uint64_t symbol_hash(std::string_view name) {
   return hash;
 }
 
+bool has_symbol(const std::vector<std::uint64_t>& exports, std::string_view name) {
+  return std::ranges::binary_search(exports, symbol_hash(name) >> spare_hash_bits, {},
+                                    [](std::uint64_t hash) { return hash >> spare_hash_bits; });
+}
+
 std::optional<Version> newest_glibc_version(const LibraryFacts& runtime) {
   std::optional<Version> newest;
   for (const std::string& version : runtime.linkage.defined_versions) {

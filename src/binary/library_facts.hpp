@@ -52,6 +52,13 @@ std::optional<Version> newest_glibc_version(const LibraryFacts& runtime);
 /// The same on every machine, since it is cached.
 std::uint64_t symbol_hash(std::string_view name);
 
+/// An outline leaves out this many low bits of each hash, so they never count. Among a million
+/// symbols, the rest mistake one missing symbol in a million for one that is there.
+inline constexpr unsigned spare_hash_bits = 24;
+
+/// `exports` is sorted.
+bool has_symbol(const std::vector<std::uint64_t>& exports, std::string_view name);
+
 /// Whether a file's name is that of a shared library: x.so, or x.so.1.2.
 bool is_library_name(std::string_view path);
 

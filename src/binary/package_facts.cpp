@@ -1,5 +1,6 @@
 #include "binary/package_facts.hpp"
 
+#include <algorithm>
 #include "binary/archive_tally.hpp"
 #include "binary/python_source.hpp"
 #include "binary/wheel.hpp"
@@ -18,9 +19,9 @@ std::string packed_member(const ZipArchive& zip, const ZipMember& member) {
   return packed;
 }
 
-void scan_contents(const Wheel& wheel, const fs::path& scratch, PackageFacts& facts) {
+/// With no `scanner`, it passes over the libraries.
+void scan_contents(const Wheel& wheel, StreamScanner* scanner, PackageFacts& facts) {
   read_metadata(wheel.metadata(), facts);
-  StreamScanner scanner(scratch);
   for (const WheelFile& file : wheel.files()) {
     if (file.is_folder() || (file.scheme != Scheme::library && file.scheme != Scheme::data)) {
       continue;
@@ -29,8 +30,8 @@ void scan_contents(const Wheel& wheel, const fs::path& scratch, PackageFacts& fa
     facts.files[path] = (file.member->size << 32U) | file.member->crc32;
     if (is_python_source(path) && file.member->size <= largest_python_source) {
       facts.sources[path] = packed_member(wheel.zip(), *file.member);
-    } else if (is_audited_binary(path)) {
-      facts.libraries.push_back(scanner.scan(
+    } else if (scanner != nullptr && is_audited_binary(path)) {
+      facts.libraries.push_back(scanner->scan(
           path, [&](const ByteSink& sink) { wheel.zip().stream(*file.member, sink); }));
     }
   }
@@ -80,7 +81,8 @@ LibraryFacts scan_library_file(const fs::path& file, std::string path) {
 PackageFacts scan_wheel(const fs::path& file, const std::string& name, const fs::path& scratch) {
   PackageFacts facts = {.name = name};
   try {
-    scan_contents(Wheel(file, name), scratch, facts);
+    StreamScanner scanner(scratch);
+    scan_contents(Wheel(file, name), &scanner, facts);
   } catch (const OverLimit& error) {
     throw error.at("the wheel of " + name);
   } catch (const Error& error) {
@@ -90,6 +92,34 @@ PackageFacts scan_wheel(const fs::path& file, const std::string& name, const fs:
     facts.libraries.push_back({.path = "the wheel", .unreadable = error.what(), .corrupt = true});
   }
   return facts;
+}
+
+PackageFacts scan_all_but_libraries(const fs::path& file, const std::string& name) {
+  PackageFacts facts;
+  scan_contents(Wheel(file, name), nullptr, facts);
+  return facts;
+}
+
+std::vector<Extent> extents_without_libraries(const fs::path& file) {
+  // Reading this much more takes less time than asking a server again.
+  constexpr std::uint64_t widest_gap = 200'000;
+  const ZipArchive zip(file);
+  std::vector<Extent> needed = {zip.directory()};
+  for (const ZipMember& member : zip.members()) {
+    if (is_python_source(member.name) || member.name.ends_with(".dist-info/METADATA") ||
+        member.name.ends_with(".dist-info/WHEEL")) {
+      needed.push_back(zip.extent_of(member));
+    }
+  }
+  std::ranges::sort(needed, {}, &Extent::offset);
+  std::vector<Extent> joined;
+  for (const Extent& extent : needed) {
+    if (joined.empty() || extent.offset > joined.back().offset + joined.back().size + widest_gap) {
+      joined.push_back(extent);
+    }
+    joined.back().size = extent.offset + extent.size - joined.back().offset;
+  }
+  return joined;
 }
 
 }  // namespace stackpin

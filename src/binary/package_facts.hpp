@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "binary/library_facts.hpp"
+#include "binary/zip.hpp"
 #include "util/temporary.hpp"
 
 namespace stackpin {
@@ -54,5 +55,11 @@ LibraryFacts scan_library_file(const fs::path& file, std::string path);
 
 /// A wheel that is damaged gives facts that say so. `name` is the package that it should hold.
 PackageFacts scan_wheel(const fs::path& file, const std::string& name, const fs::path& scratch);
+
+/// Throws if the wheel is damaged.
+PackageFacts scan_all_but_libraries(const fs::path& file, const std::string& name);
+
+/// The only bytes that scan_all_but_libraries() needs, in order.
+std::vector<Extent> extents_without_libraries(const fs::path& file);
 
 }  // namespace stackpin

@@ -139,6 +139,7 @@ void ZipArchive::read_directory() {
     tally.add_entry(m_members.emplace_back(read_entry(Bytes(directory), at)).size);
   }
   refuse_overlaps(m_members, offset);
+  m_directory = offset;
 }
 
 std::uint64_t ZipArchive::data_offset(const ZipMember& member) const {

@@ -19,6 +19,12 @@ struct ZipMember {
   std::uint64_t header_offset = 0;
 };
 
+/// Some bytes of a file.
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
 /// A zip file, zip64 included. It is our own reader because layers need each member's compressed
 /// bytes, which libarchive does not show. All its methods are safe on several threads.
 class ZipArchive {
@@ -34,6 +40,15 @@ class ZipArchive {
   /// The content of a member that is expected to be small.
   [[nodiscard]] std::string read(const ZipMember& member) const;
 
+  /// All that the constructor reads.
+  [[nodiscard]] Extent directory() const { return {m_directory, m_size - m_directory}; }
+
+  /// All that stream() reads.
+  [[nodiscard]] Extent extent_of(const ZipMember& member) const {
+    return {member.header_offset,
+            data_offset(member) + member.compressed_size - member.header_offset};
+  }
+
  private:
   [[nodiscard]] std::string read_range(std::uint64_t offset, std::uint64_t count) const;
   [[nodiscard]] std::uint64_t data_offset(const ZipMember& member) const;
@@ -41,6 +56,7 @@ class ZipArchive {
 
   File m_file;
   std::uint64_t m_size;
+  std::uint64_t m_directory = 0;
   std::vector<ZipMember> m_members;
 };
 

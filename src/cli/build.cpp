@@ -41,6 +41,12 @@ class BuildCommand : public Subcommand {
     options.flag("--frozen", m_request.options.frozen,
                  "Refuse a missing lock, or anything that differs from it");
     options.flag("--base-only", m_request.options.base_only, "Build the base alone, as NAME:base");
+    options.repeatable("--cache-from", "REF", m_request.cache_from,
+                       "Also take unchanged layers from this image");
+    options.flag("--no-cache-from", m_request.no_cache_from,
+                 "Take no layer from a registry, not even from the tag");
+    options.option("--compression", "C", m_format,
+                   "gzip (the default), zstd, or estargz for lazy pulls");
     options.flag("--single-member", m_single_member, "Write each layer as one gzip member (slow)");
     options.positive_number("-j,--jobs", "N", m_request.options.jobs, "Layers to build at once");
   }
@@ -51,6 +57,7 @@ class BuildCommand : public Subcommand {
         m_stack ? m_cells.open(*m_stack) : std::vector<StackSource>();
     BuildOptions& options = m_request.options;
     options.compression = m_single_member ? Compression::single_member : Compression::splice;
+    options.format = parse_if_given(m_format, parse_layer_format).value_or(LayerFormat::gzip);
     options.base = parse_if_given(options.base, parse_base_option);
     m_request.platform = parse_if_given(m_platform, Platform::parse);
     m_request.mode = parse_if_given(m_mode, parse_mode);
@@ -78,6 +85,12 @@ class BuildCommand : public Subcommand {
     refuse_if(m_request.bundle &&
                   (m_request.options.base || (m_mode && parse_mode(*m_mode) != Mode::pinned)),
               "a bundle holds one base and one set of versions", "leave out --base and --mode");
+    refuse_if(m_single_member && m_format && parse_layer_format(*m_format) != LayerFormat::gzip,
+              "--single-member is a form of gzip",
+              "leave out one of --single-member and --compression");
+    refuse_if(!m_request.cache_from.empty() && (m_request.no_cache_from || m_request.bundle),
+              "with --no-cache-from or --bundle, no layer is taken from a registry",
+              "leave out --cache-from");
     if (!m_stack) {
       m_cells.refuse("a bundle");
     }
@@ -87,6 +100,7 @@ class BuildCommand : public Subcommand {
   CellOptions m_cells;
   std::optional<std::string> m_platform;
   std::optional<std::string> m_mode;
+  std::optional<std::string> m_format;
   bool m_single_member = false;
   BuildRequest m_request;
 };

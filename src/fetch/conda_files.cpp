@@ -18,8 +18,8 @@ void fetch_conda_packages(const Lock& lock, const Cache& cache) {
   }
 }
 
-Layer fetch_conda_layer(const Lock& lock, const Cache& cache) {
-  if (auto layer = recall_conda_layer(lock, cache)) {
+Layer fetch_conda_layer(const Lock& lock, const Cache& cache, const LayerOffers& offers) {
+  if (auto layer = find_conda_layer(lock, offers, cache)) {
     return *layer;
   }
   fetch_conda_packages(lock, cache);

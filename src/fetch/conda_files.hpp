@@ -8,6 +8,6 @@ namespace stackpin {
 void fetch_conda_packages(const Lock& lock, const Cache& cache);
 
 /// Their layer. They are fetched only if the cache lacks it.
-Layer fetch_conda_layer(const Lock& lock, const Cache& cache);
+Layer fetch_conda_layer(const Lock& lock, const Cache& cache, const LayerOffers& offers = {});
 
 }  // namespace stackpin

@@ -28,14 +28,16 @@ WheelDownloads find_missing_wheels(const Lock& lock, const std::vector<LockedPac
 void fetch_wheels(const Lock& lock, const std::vector<LockedPackage>& packages,
                   const Context& context) {
   const PhaseTimer timer(context.timings, "fetch");
-  const Cache& cache = context.cache();
-  if (const WheelDownloads missing = find_missing_wheels(lock, packages, cache);
-      !missing.files.empty()) {
-    download_all(missing.files, cache, missing.network);
-  }
+  download_wheels(find_missing_wheels(lock, packages, context.cache()), context.cache());
 }
 
-Base fetch_base(Lock& lock, bool frozen, const Context& context) {
+WheelLocator locator_of(const Lock& lock, const Cache& cache) {
+  return [&lock, &cache](const std::vector<LockedPackage>& packages) {
+    return find_missing_wheels(lock, packages, cache);
+  };
+}
+
+Base fetch_base(Lock& lock, bool frozen, const Context& context, const LayerOffers& offers) {
   const PhaseTimer timer(context.timings, "base");
   const DebianPackages locked = lock.system;
   const auto report = [&](const std::string& drift) {
@@ -49,7 +51,7 @@ Base fetch_base(Lock& lock, bool frozen, const Context& context) {
   };
   Base base;
   try {
-    base = locked_base(lock, frozen, context.engine, context.cache());
+    base = locked_base(lock, frozen, context.engine, context.cache(), offers);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::debian_files_gone) {
       throw;
@@ -73,19 +75,22 @@ Base fetch_base(Lock& lock, bool frozen, const Context& context) {
   return base;
 }
 
-std::vector<Layer> fetch_conda_layers(const Lock& lock, const Context& context) {
+std::vector<Layer> fetch_conda_layers(const Lock& lock, const Context& context,
+                                      const LayerOffers& offers) {
   if (lock.conda.empty()) {
     return {};
   }
   const PhaseTimer timer(context.timings, "conda");
-  return {fetch_conda_layer(lock, context.cache())};
+  return {fetch_conda_layer(lock, context.cache(), offers)};
 }
 
-std::optional<Layer> fetch_cluster_layer(const Lock& lock, const Cache& cache) {
+std::optional<Layer> fetch_cluster_layer(const Lock& lock, const Cache& cache,
+                                         const LayerOffers& offers) {
   if (!lock.fabric && !lock.stack.mpi) {
     return std::nullopt;
   }
-  return build_cluster_layer(lock, [&] { return fetch_plugin_archive(lock, cache); }, cache);
+  return build_cluster_layer(
+      lock, [&] { return fetch_plugin_archive(lock, cache); }, offers, cache);
 }
 
 }  // namespace stackpin

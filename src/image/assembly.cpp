@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include <span>
 #include "audit/debian_names.hpp"
 #include "base/base_facts.hpp"
 #include "image/base_fit.hpp"
@@ -18,7 +19,9 @@
 #include "model/fabric.hpp"
 #include "model/probe_path.hpp"
 #include "oci/folders.hpp"
+#include "registry/pull.hpp"
 #include "util/open_files.hpp"
+#include "util/parallel.hpp"
 
 namespace stackpin {
 namespace {
@@ -52,6 +55,7 @@ class ImageAssembler {
         m_context(context),
         m_cache(context.cache()),
         m_place(InstallPlace::of(lock)),
+        m_wheel_builder(m_place, options.compression, options.offers, m_cache),
         m_installed(lock),
         m_parts(options.parts.value_or(ImageParts())),
         m_pipeline(options.jobs, m_cache, context.timings) {
@@ -84,7 +88,7 @@ class ImageAssembler {
     if (is_on_another_base()) {
       check_linkage_on_base(m_lock, m_installed, m_context);
     }
-    require_files_apart_from_folders(m_wheel_layers, m_cache);
+    check_wheel_layers();
     const ProjectParts& project = add_upper_parts();
     Stack stack = m_lock.stack;
     if (!project.copies_digest.empty()) {
@@ -101,10 +105,28 @@ class ImageAssembler {
   }
 
  private:
-  [[nodiscard]] BuiltImage finish(const std::vector<Layer>& layers, const Stack& stack,
+  [[nodiscard]] BuiltImage finish(std::vector<Layer> layers, const Stack& stack,
                                   const std::vector<ImageVariable>& variables) const {
+    convert(layers);
     Image image = make_image(m_parts.base, layers, stack, variables);
     return {std::move(image), m_installed, m_parts.base};
+  }
+
+  void convert(std::span<Layer> layers) const {
+    parallel_for(layers.size(), m_options.jobs, [&](std::size_t i) {
+      layers[i] = in_format(layers[i], m_options.format, m_cache);
+    });
+  }
+
+  /// The audit has seen the paths of those that are not here.
+  void check_wheel_layers() const {
+    std::vector<Layer> layers = m_wheel_layers;
+    const auto is_remote = [](const Layer& layer) { return layer.origin.has_value(); };
+    if (m_lock.audit || std::ranges::all_of(layers, is_remote)) {
+      std::erase_if(layers, is_remote);
+    }
+    fetch_layers(layers, m_cache);
+    require_files_apart_from_folders(layers, m_cache);
   }
 
   [[nodiscard]] bool is_unpinned() const { return !m_lock.base && !m_lock.stack.bootstrap_suite(); }
@@ -140,8 +162,9 @@ class ImageAssembler {
 
   void prepare_base() {
     if (!m_options.parts) {
-      m_parts.base = fetch_base(m_installed, m_options.frozen, m_context);
+      m_parts.base = fetch_base(m_installed, m_options.frozen, m_context, m_options.offers);
     }
+    convert(std::span(m_parts.base.layers).subspan(m_parts.base.foreign_layers()));
     if (m_options.base_only) {
       return;
     }
@@ -153,17 +176,50 @@ class ImageAssembler {
       m_installed.conda.clear();
     }
     if (!m_options.parts) {
-      m_parts.conda = fetch_conda_layers(m_installed, m_context);
+      m_parts.conda = fetch_conda_layers(m_installed, m_context, m_options.offers);
     }
+    convert(m_parts.conda);
     std::vector<Layer> layers = m_parts.base.layers;
     append(layers, m_installed.uses_conda_python() ? m_parts.conda : std::vector<Layer>());
     m_python.emplace(layers, ImagePython::of(m_installed), m_lock.stack.platform, m_cache);
   }
 
-  void announce(const Layer& layer) const {
-    if (m_options.on_layer && layer.is_fresh) {
-      m_options.on_layer(layer);
+  /// Converts it too, while other layers are being made.
+  void announce(const Layer& layer, std::size_t rank) {
+    Layer converted = layer;
+    if (layer.format != name_of(m_options.format)) {
+      m_pipeline.processors().run(rank,
+                                  [&] { converted = in_format(layer, m_options.format, m_cache); });
     }
+    if (m_options.on_layer && converted.is_fresh) {
+      m_options.on_layer(converted);
+    }
+  }
+
+  [[nodiscard]] WheelGroup if_built(WheelGroup wheels) const {
+    if (std::ranges::any_of(wheels, [&](const LockedPackage& wheel) {
+          return wheel.source && !has_size(m_cache.wheel(wheel.sha256), wheel.size);
+        })) {
+      throw UnbuiltWheel();
+    }
+    return wheels;
+  }
+
+  /// Gives the wheels that it needs.
+  WheelGroup add_wheel_step(const Lock& lock, std::size_t i, Progress& progress) {
+    const OfferedParts offered = m_wheel_builder.offered_parts(m_groups[i]);
+    WheelGroup needed = if_built(m_wheel_builder.needed(m_groups[i], offered));
+    m_pipeline.add(needed, [&, i, offered](std::size_t rank) {
+      OfferedParts parts = offered;
+      parts.fetch(m_options.compression, m_cache);
+      if (parts.empty() && !offered.empty()) {
+        fetch_wheels(lock, if_built(m_groups[i]), m_context);
+      }
+      m_pipeline.processors().run(
+          rank, [&] { m_wheel_layers[i] = m_wheel_builder.build(m_groups[i], parts, progress); });
+      announce(m_wheel_layers[i], rank);
+    });
+    return needed;
   }
 
   void make_layers(const Lock& lock) {
@@ -178,7 +234,7 @@ class ImageAssembler {
     std::vector<std::size_t> to_build;
     WheelGroup wheels;
     for (std::size_t i = 0; i < m_groups.size(); ++i) {
-      if (auto layer = recall_wheel_layer(m_groups[i], m_place, m_options.compression, m_cache)) {
+      if (auto layer = m_wheel_builder.find(m_groups[i])) {
         m_wheel_layers[i] = std::move(*layer);
       } else {
         to_build.push_back(i);
@@ -191,14 +247,9 @@ class ImageAssembler {
     std::ranges::stable_sort(to_build, std::greater(),
                              [&](std::size_t i) { return total_size(m_groups[i]); });
     Progress progress("building layers", total_size(wheels));
+    WheelGroup arriving;
     for (const std::size_t i : to_build) {
-      m_pipeline.add(m_groups[i], [&, i](std::size_t rank) {
-        m_pipeline.processors().run(rank, [&] {
-          m_wheel_layers[i] =
-              build_wheel_layer(m_groups[i], m_place, m_options.compression, m_cache, progress);
-        });
-        announce(m_wheel_layers[i]);
-      });
+      std::ranges::move(add_wheel_step(lock, i, progress), std::back_inserter(arriving));
     }
     m_pipeline.add({}, [&](std::size_t) {
       m_base_ready.get();
@@ -208,7 +259,7 @@ class ImageAssembler {
         m_options.on_layer(layer);
       }
     });
-    add_bytecode_steps(lock, wheels);
+    add_bytecode_steps(lock, arriving);
     // A layer holds all its wheels open, and then all their bytecode.
     allow_open_files(2 * lock.packages.size());
     m_pipeline.run(lock);
@@ -225,19 +276,22 @@ class ImageAssembler {
       WheelGroup awaited = groups[i];
       std::erase_if(awaited,
                     [&](const LockedPackage& wheel) { return !arriving.contains(wheel.name); });
-      m_pipeline.add(awaited, [&, i, group = groups[i],
-                               base_ready = m_base_ready](std::size_t rank) {
-        base_ready.get();
-        const BytecodeBuilder builder(m_python.value(), m_place, m_options.compression, m_cache);
-        if (auto layer = builder.recall(group)) {
-          m_bytecode_layers[i] = *layer;
-          return;
-        }
-        // Which wheels this needs was not known before the base was.
-        fetch_wheels(lock, builder.uncompiled(group), m_context);
-        m_bytecode_layers[i] = builder.build(group, m_pipeline.processors(), rank);
-        announce(m_bytecode_layers[i]);
-      });
+      m_pipeline.add(
+          awaited, [&, i, group = groups[i], base_ready = m_base_ready](std::size_t rank) {
+            base_ready.get();
+            const BytecodeBuilder builder(m_python.value(), m_place, m_options.compression,
+                                          m_options.offers, m_cache);
+            if (auto layer = builder.find(group)) {
+              m_bytecode_layers[i] = *layer;
+              return;
+            }
+            OfferedParts parts = builder.offered_parts(group);
+            parts.fetch(m_options.compression, m_cache);
+            // Which wheels this needs was not known before the base was.
+            fetch_wheels(lock, if_built(builder.needed(group, parts)), m_context);
+            m_bytecode_layers[i] = builder.build(group, parts, m_pipeline.processors(), rank);
+            announce(m_bytecode_layers[i], rank);
+          });
     }
   }
 
@@ -260,8 +314,9 @@ class ImageAssembler {
     if (!m_options.parts && stack.target) {
       m_parts.probe = {build_gpu_layer(find_probe(stack, m_context.findings), m_cache)};
     }
-    if (const auto layer =
-            m_options.parts ? std::nullopt : fetch_cluster_layer(m_installed, m_cache)) {
+    if (const auto layer = m_options.parts
+                               ? std::nullopt
+                               : fetch_cluster_layer(m_installed, m_cache, m_options.offers)) {
       m_parts.cluster = {*layer};
     }
     if (m_parts.project) {
@@ -326,6 +381,7 @@ class ImageAssembler {
   const Context& m_context;
   const Cache& m_cache;
   InstallPlace m_place;
+  WheelLayerBuilder m_wheel_builder;
 
   /// These three, and the findings, belong to m_base_ready until it is ready.
   Lock m_installed;

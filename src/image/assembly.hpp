@@ -7,6 +7,7 @@
 
 #include "context/context.hpp"
 #include "image/parts.hpp"
+#include "oci/layer_format.hpp"
 #include "oci/layer_writer.hpp"
 #include "oci/oci_image.hpp"
 #include "util/parallel.hpp"
@@ -15,6 +16,9 @@ namespace stackpin {
 
 struct BuildOptions {
   Compression compression = Compression::splice;
+  LayerFormat format = LayerFormat::gzip;
+  /// Layers in that format, to take in place of making them.
+  LayerOffers offers;
   /// Refuses whatever turns out to differ from the lock.
   bool frozen = false;
   /// Leaves out all but the base, to give a Dockerfile something to start from.
@@ -40,8 +44,11 @@ struct BuiltImage {
   Base base;
 };
 
+/// A layer needs a wheel that is yet to be built from its source.
+struct UnbuiltWheel : std::exception {};
+
 /// Assembles the lock's image in the cache. Only what its missing layers need is fetched. `wheels`
-/// are the lock's own as fetch_sources() leaves them, with those that no index has in the cache.
+/// are the lock's own, or as fetch_sources() leaves them. Throws UnbuiltWheel.
 BuiltImage assemble_image(const Lock& lock, std::vector<LockedPackage> wheels,
                           const BuildOptions& options, const Context& context);
 

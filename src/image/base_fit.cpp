@@ -65,9 +65,7 @@ std::vector<Finding> linkage_of(const Lock& lock, const Context& context) {
   } catch (const std::exception&) {
     findings.clear();  // A damaged record is only a miss.
   }
-  const Scanner scanner = {cache, context.timings, [&](const std::vector<LockedPackage>& wheels) {
-                             fetch_wheels(lock, wheels, context);
-                           }};
+  const Scanner scanner = {cache, context.timings, locator_of(lock, cache)};
   std::vector<LockedPackage> packages = lock.packages;
   findings = check_set(scanner.scan(packages), system, lock.stack.python, cache).findings;
   OrderedJson record = OrderedJson::array();

@@ -67,7 +67,9 @@ Json layers_to_json(const std::vector<Layer>& layers) {
                      {"diff_id", layer.diff_id},
                      {"size", layer.size},
                      {"media_type", layer.media_type},
-                     {"description", layer.description}});
+                     {"description", layer.description},
+                     {"inputs", layer.inputs},
+                     {"toc", layer.toc}});
   }
   return array;
 }
@@ -79,7 +81,9 @@ std::vector<Layer> layers_from_json(const Json& json, const char* key) {
                       .diff_id = text_at(entry, "diff_id"),
                       .size = value_at<std::uint64_t>(entry, "size"),
                       .description = text_at(entry, "description"),
-                      .media_type = text_at(entry, "media_type")});
+                      .media_type = text_at(entry, "media_type"),
+                      .inputs = entry.contains("inputs") ? text_at(entry, "inputs") : "",
+                      .toc = entry.contains("toc") ? text_at(entry, "toc") : ""});
     require_valid(is_sha256_hex(layers.back().digest) && is_sha256_hex(layers.back().diff_id),
                   "the hash of a layer is malformed");
   }
@@ -123,6 +127,7 @@ ImageParts parts_from_json(const Json& json, const Lock& lock) {
           std::ranges::mismatch(pinned, base.layers, {}, &Layer::diff_id, &Layer::diff_id).in1 ==
               pinned.end(),
       "its base is not the one that its lock pins");
+  parts.base.is_without_records = !json.at("base").at(0).contains("inputs");
   return parts;
 }
 

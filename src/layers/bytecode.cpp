@@ -87,17 +87,28 @@ std::string BytecodeBuilder::inputs_of(const std::string& kind, const WheelGroup
   return inputs + m_place.identity();
 }
 
-std::optional<Layer> BytecodeBuilder::recall(const WheelGroup& wheels) const {
-  return recall_layer(
-      m_cache, inputs_of(m_compression == Compression::splice ? "layer" : "single-member", wheels));
+std::string BytecodeBuilder::inputs_of_layer(const WheelGroup& wheels) const {
+  return inputs_of(m_compression == Compression::splice ? "layer" : "single-member", wheels);
 }
 
-WheelGroup BytecodeBuilder::uncompiled(const WheelGroup& wheels) const {
-  WheelGroup needed;
-  std::ranges::copy_if(wheels, std::back_inserter(needed), [&](const LockedPackage& wheel) {
-    return !recall_layer(m_cache, inputs_of("zip", {wheel}));
+std::optional<Layer> BytecodeBuilder::find(const WheelGroup& wheels) const {
+  return find_layer_of_wheels(m_cache, inputs_of_layer(wheels), wheels.size(), m_offers);
+}
+
+OfferedParts BytecodeBuilder::offered_parts(const WheelGroup& wheels) const {
+  Strings wanted;
+  for (const LockedPackage& wheel : needed(wheels, {})) {
+    wanted.push_back(inputs_of_layer({wheel}));
+  }
+  return {wanted, m_offers};
+}
+
+WheelGroup BytecodeBuilder::needed(const WheelGroup& wheels, const OfferedParts& parts) const {
+  WheelGroup rest = wheels;
+  std::erase_if(rest, [&](const LockedPackage& wheel) {
+    return parts.has(inputs_of_layer({wheel})) || recall_layer(m_cache, inputs_of("zip", {wheel}));
   });
-  return needed;
+  return rest;
 }
 
 /// The zip file is cached as a layer is.
@@ -139,18 +150,23 @@ Layer BytecodeBuilder::compile(const LockedPackage& package, PrioritySemaphore& 
   return layer;
 }
 
-Layer BytecodeBuilder::build(const WheelGroup& wheels, PrioritySemaphore& processors,
-                             std::size_t rank) const {
+Layer BytecodeBuilder::build(const WheelGroup& wheels, const OfferedParts& parts,
+                             PrioritySemaphore& processors, std::size_t rank) const {
   std::deque<ZipArchive> zips;
   FileTree tree;
   Strings names;
   for (const LockedPackage& package : wheels) {
+    names.push_back(package.name);
+    tree.begin_part(inputs_of_layer({package}));
+    if (parts.has(inputs_of_layer({package}))) {
+      parts.add_to(tree, inputs_of_layer({package}));
+      continue;
+    }
     const ZipArchive& zip =
         zips.emplace_back(m_cache.blob(compile(package, processors, rank).digest));
     for (const ZipMember& member : zip.members()) {
       tree.add_member(m_place.site_packages + "/" + member.name, zip, member, false);
     }
-    names.push_back(package.name);
   }
   tree.restate_folders(m_place.folders);
   Layer layer;
@@ -159,9 +175,9 @@ Layer BytecodeBuilder::build(const WheelGroup& wheels, PrioritySemaphore& proces
     tree.write(writer, [](std::uint64_t) {}, [](const ZipArchive&, const Error&) {});
     layer = writer.finish("the bytecode of " + join(names, " "));
   });
-  remember_layer(
-      m_cache, inputs_of(m_compression == Compression::splice ? "layer" : "single-member", wheels),
-      layer);
+  layer.parts = tree.parts();
+  layer.is_borrowed = !parts.empty();
+  record_layer(m_cache, inputs_of_layer(wheels), layer);
   return layer;
 }
 

@@ -4,6 +4,7 @@
 
 #include "layers/install_place.hpp"
 #include "layers/layer_plan.hpp"
+#include "layers/offered_parts.hpp"
 #include "layers/python_runtime.hpp"
 #include "oci/layer_writer.hpp"
 #include "util/priority_semaphore.hpp"
@@ -15,25 +16,36 @@ namespace stackpin {
 class BytecodeBuilder {
  public:
   BytecodeBuilder(PythonRuntime& python, const InstallPlace& place, Compression compression,
-                  const Cache& cache)
-      : m_python(python), m_place(place), m_compression(compression), m_cache(cache) {}
+                  LayerOffers offers, const Cache& cache)
+      : m_python(python),
+        m_place(place),
+        m_compression(compression),
+        m_offers(std::move(offers)),
+        m_cache(cache) {}
 
-  [[nodiscard]] std::optional<Layer> recall(const WheelGroup& wheels) const;
+  /// In the cache, or among the offers.
+  [[nodiscard]] std::optional<Layer> find(const WheelGroup& wheels) const;
+
+  /// For those wheels whose bytecode the cache lacks.
+  [[nodiscard]] OfferedParts offered_parts(const WheelGroup& wheels) const;
 
   /// Those of `wheels` that build() needs in the cache.
-  [[nodiscard]] WheelGroup uncompiled(const WheelGroup& wheels) const;
+  [[nodiscard]] WheelGroup needed(const WheelGroup& wheels, const OfferedParts& parts) const;
 
   /// Each run of the compiler passes `processors` at `rank`.
-  Layer build(const WheelGroup& wheels, PrioritySemaphore& processors, std::size_t rank) const;
+  Layer build(const WheelGroup& wheels, const OfferedParts& parts, PrioritySemaphore& processors,
+              std::size_t rank) const;
 
  private:
   [[nodiscard]] std::string inputs_of(const std::string& kind, const WheelGroup& wheels) const;
+  [[nodiscard]] std::string inputs_of_layer(const WheelGroup& wheels) const;
   Layer compile(const LockedPackage& package, PrioritySemaphore& processors,
                 std::size_t rank) const;
 
   PythonRuntime& m_python;
   const InstallPlace& m_place;
   Compression m_compression;
+  LayerOffers m_offers;
   const Cache& m_cache;
 };
 

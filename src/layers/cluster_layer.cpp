@@ -137,7 +137,7 @@ void add_plugin(const Lock& lock, const FabricPlugin& plugin, const fs::path& ar
 }  // namespace
 
 Layer build_cluster_layer(const Lock& lock, const std::function<fs::path()>& get_archive,
-                          const Cache& cache) {
+                          const LayerOffers& offers, const Cache& cache) {
   Folders folders = folders_of(lock);
   folders["/opt"].link.clear();
   const FabricPlugin plugin = lock.fabric.value_or(FabricPlugin());
@@ -146,7 +146,7 @@ Layer build_cluster_layer(const Lock& lock, const std::function<fs::path()>& get
       fmt::format("cluster layer 2\n{} {} {}\n{} {} {} {}\n{}", lock.stack.platform.name,
                   lock.stack.mpi, join(variable_names(lock), " "), plugin.sha256, plugin.member,
                   brings_libfabric(plugin), cuda_runtime(lock), folders_to_json(folders).dump());
-  if (auto layer = recall_layer(cache, inputs)) {
+  if (auto layer = find_layer(cache, inputs, offers)) {
     return *layer;
   }
   FileTree tree;
@@ -161,7 +161,7 @@ Layer build_cluster_layer(const Lock& lock, const std::function<fs::path()>& get
   }
   tree.restate_folders(folders);
   Layer layer = tree.to_layer(join(parts, ", and "), cache);
-  remember_layer(cache, inputs, layer);
+  record_layer(cache, inputs, layer);
   return layer;
 }
 

@@ -22,8 +22,9 @@ std::string conda_layer_key(const Lock& lock) {
 
 }  // namespace
 
-std::optional<Layer> recall_conda_layer(const Lock& lock, const Cache& cache) {
-  return recall_layer(cache, conda_layer_key(lock));
+std::optional<Layer> find_conda_layer(const Lock& lock, const LayerOffers& offers,
+                                      const Cache& cache) {
+  return find_layer(cache, conda_layer_key(lock), offers);
 }
 
 Layer build_conda_layer(const Lock& lock, const Cache& cache) {
@@ -55,7 +56,7 @@ Layer build_conda_layer(const Lock& lock, const Cache& cache) {
   }
   Layer layer = tree.to_layer(
       fmt::format("{} of conda-forge", count_of(lock.conda.size(), "package")), cache);
-  remember_layer(cache, conda_layer_key(lock), layer);
+  record_layer(cache, conda_layer_key(lock), layer);
   return layer;
 }
 

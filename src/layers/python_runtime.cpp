@@ -75,8 +75,13 @@ Layer PythonRuntime::gather() const {
   const auto module_name = [&](const std::string& path) {
     return path_in_standard_library(path, prefix, name);
   };
+  // A parent's gigabytes of wheels have no part in its Python.
+  std::vector<Layer> layers = m_layers;
+  std::erase_if(layers, [](const Layer& layer) {
+    return layer.inputs.starts_with("wheel:") || layer.inputs.starts_with("bytecode:");
+  });
   const RootFiles files = RootFiles::of(
-      m_layers,
+      layers,
       [&](const std::string& path) {
         const bool is_needed = path.starts_with(prefix + "/bin/python3") ||
                                is_needed_module(module_name(path)) ||

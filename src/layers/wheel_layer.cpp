@@ -10,17 +10,6 @@
 namespace stackpin {
 namespace {
 
-std::string wheel_layer_key(const WheelGroup& wheels, const InstallPlace& place,
-                            Compression compression) {
-  // Raise the number whenever the same wheels would give other bytes.
-  std::string inputs = "wheel layer 1";
-  inputs += compression == Compression::splice ? "" : " single-member";
-  for (const LockedPackage& wheel : wheels) {
-    inputs += fmt::format("\n{} {}", wheel.name, wheel.sha256);
-  }
-  return inputs + place.identity();
-}
-
 std::string describe(const WheelGroup& wheels) {
   Strings pins;
   for (const LockedPackage& wheel : wheels) {
@@ -39,13 +28,38 @@ Error wheel_error(const LockedPackage& wheel, const Error& error, const Cache& c
   return error.at(wheel.file);
 }
 
-std::optional<Layer> recall_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
-                                        Compression compression, const Cache& cache) {
-  return recall_layer(cache, wheel_layer_key(wheels, place, compression));
+std::string WheelLayerBuilder::inputs_of(const WheelGroup& wheels) const {
+  // Raise the number whenever the same wheels would give other bytes.
+  std::string inputs = "wheel layer 1";
+  inputs += m_compression == Compression::splice ? "" : " single-member";
+  for (const LockedPackage& wheel : wheels) {
+    inputs += fmt::format("\n{} {}", wheel.name, wheel.sha256);
+  }
+  return inputs + m_place.identity();
 }
 
-Layer build_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
-                        Compression compression, const Cache& cache, Progress& progress) {
+std::optional<Layer> WheelLayerBuilder::find(const WheelGroup& wheels) const {
+  return find_layer_of_wheels(m_cache, inputs_of(wheels), wheels.size(), m_offers);
+}
+
+OfferedParts WheelLayerBuilder::offered_parts(const WheelGroup& wheels) const {
+  Strings wanted;
+  for (const LockedPackage& wheel : wheels) {
+    if (!has_size(m_cache.wheel(wheel.sha256), wheel.size)) {
+      wanted.push_back(inputs_of({wheel}));
+    }
+  }
+  return {wanted, m_offers};
+}
+
+WheelGroup WheelLayerBuilder::needed(const WheelGroup& wheels, const OfferedParts& parts) const {
+  WheelGroup rest = wheels;
+  std::erase_if(rest, [&](const LockedPackage& wheel) { return parts.has(inputs_of({wheel})); });
+  return rest;
+}
+
+Layer WheelLayerBuilder::build(const WheelGroup& wheels, const OfferedParts& parts,
+                               Progress& progress) const {
   Progress::Item item(progress,
                       wheels.size() == 1 ? wheels[0].name : count_of(wheels.size(), "wheel"),
                       total_size(wheels));
@@ -53,25 +67,32 @@ Layer build_wheel_layer(const WheelGroup& wheels, const InstallPlace& place,
   std::map<const ZipArchive*, const LockedPackage*> owners;
   FileTree tree;
   for (const LockedPackage& package : wheels) {
+    tree.begin_part(inputs_of({package}));
+    if (parts.has(inputs_of({package}))) {
+      parts.add_to(tree, inputs_of({package}));
+      continue;
+    }
     try {
-      const Wheel& wheel = opened.emplace_back(cache.wheel(package.sha256), package.name);
+      const Wheel& wheel = opened.emplace_back(m_cache.wheel(package.sha256), package.name);
       owners[&wheel.zip()] = &package;
-      install_wheel(wheel, place, tree);
+      install_wheel(wheel, m_place, tree);
     } catch (const Error& error) {
-      throw wheel_error(package, error, cache);
+      throw wheel_error(package, error, m_cache);
     }
   }
-  tree.restate_folders(place.folders);
-  LayerWriter writer(cache, compression);
+  tree.restate_folders(m_place.folders);
+  LayerWriter writer(m_cache, m_compression);
   tree.write(
       writer, [&](std::uint64_t bytes) { item.advance(bytes); },
       [&](const ZipArchive& zip, const Error& error) {
-        throw wheel_error(*owners.at(&zip), error, cache);
+        throw wheel_error(*owners.at(&zip), error, m_cache);
       });
   item.set_done(total_size(wheels));
   Layer layer = writer.finish(describe(wheels));
-  remember_paths(layer, tree, cache);
-  remember_layer(cache, wheel_layer_key(wheels, place, compression), layer);
+  remember_paths(layer, tree, m_cache);
+  layer.parts = tree.parts();
+  layer.is_borrowed = !parts.empty();
+  record_layer(m_cache, inputs_of(wheels), layer);
   return layer;
 }
 

@@ -180,8 +180,7 @@ void find_unmet(const LibraryFacts& user, const std::string& soname, const Libra
     }
   }
   for (const auto& [symbol, versioned_by] : user.imports) {
-    if (versioned_by == soname &&
-        !std::ranges::binary_search(library->exports, symbol_hash(symbol))) {
+    if (versioned_by == soname && !has_symbol(library->exports, symbol)) {
       unmet.insert(fmt::format("{} in {}", symbol, soname));
     }
   }

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "binary/bytes.hpp"
+#include "binary/inflater.hpp"
 #include "oci/folders.hpp"
+#include "oci/layer_parts.hpp"
 
 namespace stackpin {
 namespace {
@@ -30,7 +32,65 @@ void FileTree::add(const std::string& path, Node node) {
   if (existing == m_nodes.end() && slash > 0) {
     add_folder(path.substr(0, slash));
   }
+  if (existing != m_nodes.end()) {
+    Node& old = existing->second;
+    // Only these are sure to be compressed alike, whichever wheel gives them.
+    const bool is_same = old.size_and_crc() == node.size_and_crc() &&
+                         old.executable == node.executable &&
+                         (node.size_and_crc().first == 0 || path.ends_with(".pyc"));
+    for (const std::size_t part : old.parts) {
+      if (!is_same && part + 1 != m_parts.size()) {
+        m_spoiled_parts.insert(part);
+      }
+    }
+    node.parts = std::move(old.parts);
+  }
   m_nodes[path] = std::move(node);
+  note_part(path);
+}
+
+std::pair<std::uint64_t, std::uint32_t> FileTree::Node::size_and_crc() const {
+  if (member != nullptr) {
+    return {member->size, member->crc32};
+  }
+  return deflated ? std::pair(deflated->size, deflated->crc32)
+                  : std::pair(std::uint64_t{content.size()}, update_crc32(0, content));
+}
+
+void FileTree::note_part(std::string path) {
+  for (; !m_parts.empty() && !path.empty(); path.resize(path.rfind('/'))) {
+    std::vector<std::size_t>& parts = m_nodes.at(path).parts;
+    if (!parts.empty() && parts.back() + 1 == m_parts.size()) {
+      return;
+    }
+    parts.push_back(m_parts.size() - 1);
+  }
+}
+
+void FileTree::begin_part(const std::string& inputs) {
+  m_parts.push_back(inputs);
+}
+
+std::string FileTree::parts() const {
+  std::vector<std::vector<std::size_t>> entries(m_parts.size());
+  std::size_t index = 0;
+  for (const auto& [path, node] : m_nodes) {
+    for (const std::size_t part : node.parts) {
+      entries[part].push_back(index);
+    }
+    ++index;
+  }
+  Strings words;
+  for (std::size_t i = 0; i < m_parts.size() && m_parts.size() > 1; ++i) {
+    if (!m_spoiled_parts.contains(i)) {
+      words.push_back(format_part(m_parts[i], entries[i]));
+    }
+  }
+  return join(words, " ");
+}
+
+void FileTree::add_deflated(const std::string& path, const Deflated& file, bool executable) {
+  add(path, {.executable = executable, .deflated = file});
 }
 
 void FileTree::add_folder(const std::string& path) {
@@ -114,6 +174,8 @@ void FileTree::write(LayerWriter& writer, const std::function<void(std::uint64_t
       entry.size = file.size();
       writer.tar().begin(entry);
       file.stream(0, entry.size, [&](std::string_view piece) { writer.tar().write(piece); });
+    } else if (node.deflated) {
+      writer.add_deflated(entry, *node.deflated);
     } else if (node.zip == nullptr) {
       writer.tar().add(entry, node.content);
     } else {

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include <set>
 #include "oci/layer_writer.hpp"
 #include "util/error.hpp"
 
@@ -34,6 +35,15 @@ class FileTree {
   void add_member(const std::string& path, const ZipArchive& zip, const ZipMember& member,
                   bool executable);
 
+  /// Its bytes must outlive the tree.
+  void add_deflated(const std::string& path, const Deflated& file, bool executable);
+
+  /// All that is added from now on is one wheel's, whose layer alone would have these inputs.
+  void begin_part(const std::string& inputs);
+
+  /// For Layer::parts. It leaves out a part of which a later one replaced a file.
+  [[nodiscard]] std::string parts() const;
+
   /// Each path and then a NUL, with a slash before that for a folder.
   [[nodiscard]] std::string paths() const;
 
@@ -57,11 +67,19 @@ class FileTree {
     fs::path source;
     Owner owner;
     std::optional<unsigned> mode;
+    std::optional<Deflated> deflated;
+    /// Those that gave it, or something in it.
+    std::vector<std::size_t> parts;
+
+    [[nodiscard]] std::pair<std::uint64_t, std::uint32_t> size_and_crc() const;
   };
 
   void add(const std::string& path, Node node);
+  void note_part(std::string path);
 
   std::map<std::string, Node> m_nodes;
+  Strings m_parts;
+  std::set<std::size_t> m_spoiled_parts;
 };
 
 }  // namespace stackpin

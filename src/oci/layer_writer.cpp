@@ -1,4 +1,5 @@
 #include "oci/layer_writer.hpp"
+#include "binary/inflater.hpp"
 
 namespace stackpin {
 
@@ -38,6 +39,17 @@ void LayerWriter::add_member(TarEntry entry, const ZipArchive& zip, const ZipMem
   } else {
     copy([](std::string_view) {});
   }
+}
+
+void LayerWriter::add_deflated(TarEntry entry, const Deflated& file) {
+  entry.size = file.size;
+  m_tar.begin(entry);
+  m_splicing = true;
+  m_gzip.splice(file.crc32, file.size, [&](const ByteSink& raw) {
+    Inflater(file.size).feed(file.bytes, [this](std::string_view piece) { m_tar.write(piece); });
+    raw(file.bytes);
+  });
+  m_splicing = false;
 }
 
 Layer LayerWriter::finish(std::string description) {

@@ -19,6 +19,13 @@ enum class Compression : std::uint8_t {
   single_member,
 };
 
+/// A file as a layer holds it, in a gzip member of its own.
+struct Deflated {
+  std::string_view bytes;
+  std::uint32_t crc32 = 0;
+  std::uint64_t size = 0;
+};
+
 /// Writes one layer into the cache.
 ///
 /// A zip member and a gzip member hold the same deflate stream, and gzip members concatenate. So
@@ -34,6 +41,8 @@ class LayerWriter {
   /// `on_progress` is told how many compressed bytes each step has taken.
   void add_member(TarEntry entry, const ZipArchive& zip, const ZipMember& member,
                   const std::function<void(std::uint64_t)>& on_progress);
+
+  void add_deflated(TarEntry entry, const Deflated& file);
 
   Layer finish(std::string description);
 

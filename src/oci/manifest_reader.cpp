@@ -7,6 +7,7 @@
 #include <set>
 
 #include "oci/engine_json.hpp"
+#include "oci/layer_record.hpp"
 #include "util/sha256.hpp"
 
 namespace stackpin {
@@ -137,6 +138,29 @@ std::string layer_type(const std::string& declared) {
   return declared;
 }
 
+/// An image is not refused for what is only a record.
+void read_records(const Json& manifest, bool to_borrow, Base& base) {
+  try {
+    Strings descriptions;
+    for (const Json& entry : parse_engine_json(base.config).value("history", Json::array())) {
+      if (const std::string text = entry.value("created_by", "");
+          !entry.value("empty_layer", false)) {
+        descriptions.push_back(text.starts_with(history_prefix) ? text.substr(history_prefix.size())
+                                                                : "");
+      }
+    }
+    descriptions.resize(base.layers.size());
+    for (std::size_t i = 0; i < base.layers.size(); ++i) {
+      const Annotations annotations = manifest["layers"][i].value("annotations", Annotations());
+      read_annotations(annotations, base.layers[i]);
+      if (to_borrow) {
+        borrow_if_sealed(annotations, descriptions[i], base.layers[i]);
+      }
+    }
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 }  // namespace
 
 std::vector<Layer> layers_of_config(const std::string& config) {
@@ -181,6 +205,7 @@ Base read_image(std::string document, const ImageChoice& choice, const ReadByDig
       base.layers[i].size = entry.at("size");
       base.layers[i].media_type = layer_type(entry.at("mediaType"));
     }
+    read_records(json, choice.to_borrow, base);
     return base;
   } catch (const Json::exception&) {
     throw unusable("its manifest is malformed");

@@ -19,6 +19,8 @@ struct ImageChoice {
   Platform platform = native_platform;
   /// For a layout that holds several names. Empty for any.
   std::string tag;
+  /// Marks each layer whose record is sound as borrowed.
+  bool to_borrow = false;
 };
 
 /// Follows `document`, an index or a manifest, to one image. Its layers' bytes are not read.

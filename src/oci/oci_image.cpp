@@ -10,6 +10,7 @@
 
 #include "model/paths.hpp"
 #include "oci/engine_json.hpp"
+#include "oci/layer_record.hpp"
 #include "util/date.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
@@ -109,6 +110,10 @@ Json inherited_history(Json& config) {
 
 }  // namespace
 
+std::size_t Base::foreign_layers() const {
+  return config_of(*this)["rootfs"]["diff_ids"].size();
+}
+
 std::uint64_t Image::size() const {
   std::uint64_t total = 0;
   for (const Layer& layer : layers) {
@@ -170,18 +175,22 @@ Image make_image(const Base& base, const std::vector<Layer>& layers, const Stack
 
   Image image = {stack.platform, base.layers};
   image.layers.insert(image.layers.end(), layers.begin(), layers.end());
-  const std::size_t described =
-      config["history"].empty() ? 0 : inherited["rootfs"]["diff_ids"].size();
+  const std::size_t foreign = base.foreign_layers();
+  const std::size_t described = config["history"].empty() ? 0 : foreign;
   Json manifest = {{"schemaVersion", 2}, {"mediaType", media::manifest}};
   for (const Layer& layer : image.layers) {
     if (manifest["layers"].size() >= described) {
       config["history"].push_back(
-          {{"created", created}, {"created_by", "stackpin: " + layer.description}});
+          {{"created", created}, {"created_by", std::string(history_prefix) + layer.description}});
     }
     config["rootfs"]["diff_ids"].push_back("sha256:" + layer.diff_id);
     manifest["layers"].push_back({{"mediaType", layer.media_type},
                                   {"digest", "sha256:" + layer.digest},
                                   {"size", layer.size}});
+    if (const Annotations annotations = annotations_of(layer, manifest["layers"].size() > foreign);
+        !annotations.empty() && !base.is_without_records) {
+      manifest["layers"].back()["annotations"] = annotations;
+    }
   }
   image.config = config.dump();
   manifest["config"] = descriptor_of(media::config, image.config);

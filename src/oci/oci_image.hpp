@@ -15,6 +15,11 @@ struct Base {
   std::vector<Layer> layers;
   /// Of the manifest, where a registry served it.
   std::string digest;
+  /// The images on it leave out their layers' records, as those of 0.2.0's bundles did.
+  bool is_without_records = false;
+
+  /// How many of the layers are that image's.
+  [[nodiscard]] std::size_t foreign_layers() const;
 };
 
 /// An OCI image for one platform.
@@ -42,6 +47,9 @@ struct ImageSet {
   /// That of this machine's processor if there is one, or else the first.
   [[nodiscard]] const Image& native() const;
 };
+
+/// Before a layer's description, in an image's history.
+inline constexpr std::string_view history_prefix = "stackpin: ";
 
 struct ImageVariable {
   std::string name;

@@ -22,9 +22,10 @@ std::optional<std::string> recall_document(const std::string& digest, const Cach
   return content && digest_of(*content) == digest ? content : std::nullopt;
 }
 
-Base read_registry_image(const ImageReference& image, const Platform& platform,
-                         const Cache& cache) {
-  Repository repository(image, Repository::Access::read);
+Base read_registry_image(const ImageReference& image, const Platform& platform, const Cache& cache,
+                         bool to_borrow) {
+  Repository repository(image,
+                        to_borrow ? Repository::Access::read_current : Repository::Access::read);
   const auto through_cache = [&](auto get) {
     return [&, get](const std::string& digest) {
       auto content = recall_document(digest, cache);
@@ -40,7 +41,8 @@ Base read_registry_image(const ImageReference& image, const Platform& platform,
                               ? repository.get_manifest(image.tag.empty() ? "latest" : image.tag)
                               : read_manifest(image.digest);
   keep_document(top, cache);
-  Base base = read_image(top, {platform}, read_manifest, through_cache(&Repository::get_blob));
+  Base base = read_image(top, {.platform = platform, .to_borrow = to_borrow}, read_manifest,
+                         through_cache(&Repository::get_blob));
   for (Layer& layer : base.layers) {
     layer.origin = ImageReference{image.registry, image.repository};
   }

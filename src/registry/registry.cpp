@@ -207,6 +207,12 @@ bool Repository::has_blob(const std::string& digest) {
   return response.succeeded();
 }
 
+bool Repository::has_layer(const Layer& layer) {
+  const HttpResponse response = send("HEAD", "blobs/sha256:" + layer.digest);
+  return response.succeeded() &&
+         parse_unsigned(response.header("content-length")).value_or(layer.size) == layer.size;
+}
+
 bool Repository::mount(const std::string& digest, const std::string& other_repository) {
   const HttpRequest request = {
       "POST",

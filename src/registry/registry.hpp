@@ -53,6 +53,9 @@ class Repository {
 
   bool has_blob(const std::string& digest);
 
+  /// Whether it has that blob, and gives no other size for it.
+  bool has_layer(const Layer& layer);
+
   /// Asks the registry to take a blob from another of its repositories, and tells whether it did.
   bool mount(const std::string& digest, const std::string& other_repository);
 

@@ -179,6 +179,9 @@ Json members_of(const BuildResult& result) {
                   .value("attached", result.attached)
                   .packages(result.packages)
                   .json();
+  if (result.borrowed_layers > 0) {
+    json["borrowed_layers"] = result.borrowed_layers;
+  }
   Json& layers = json["layers"] = Json::array();
   for (const BuildResult::PlatformImage& image : result.images) {
     for (const BuildResult::LayerEntry& layer : image.layers) {

@@ -131,6 +131,8 @@ struct BuildResult {
   /// From the stack's `tag`, and the name with it, if the image is pushed or loaded under that.
   std::string release_tag;
   std::string release_name;
+  /// Taken from an image in a registry, in whole or in part.
+  std::size_t borrowed_layers = 0;
   Held held = Held::no;
   Strings written;
   std::optional<std::uint64_t> pushed_bytes;

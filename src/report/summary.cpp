@@ -139,6 +139,9 @@ std::string summarize(const BuildResult& result, const Report& /*report*/) {
                     result.has_several_platforms ? fmt::format("{}, ", image.platform.name) : "",
                     count_of(image.layers.size(), "layer"), human_size(image.size));
   }
+  text += line_if(result.borrowed_layers > 0,
+                  fmt::format("took {} from the registry, in whole or in part",
+                              count_of(result.borrowed_layers, "layer")));
   text += line_if(!result.release_name.empty(), "also named " + result.release_name);
   text += line_if(!result.digest.empty(), result.digest);
   text += lines_of(result.written, "wrote ");

@@ -395,13 +395,12 @@ std::vector<LockedPackage> Candidates::pin_files(const Resolution& resolution) {
   return chosen;
 }
 
-void Candidates::fetch(const std::vector<LockedPackage>& packages) {
-  const PhaseTimer timer(m_context.timings, "fetch");
-  std::vector<Download> downloads;
+WheelDownloads Candidates::locate(const std::vector<LockedPackage>& packages) const {
+  WheelDownloads downloads = {.network = m_settings.network};
   std::ranges::transform(
-      packages, std::back_inserter(downloads),
+      packages, std::back_inserter(downloads.files),
       [&](const LockedPackage& package) { return m_by_hash.at(package.sha256); });
-  download_all(downloads, m_context.cache(), m_settings.network);
+  return downloads;
 }
 
 }  // namespace stackpin

@@ -28,8 +28,8 @@ class Candidates {
   /// Throws with the status Exit::no when there is no such set.
   std::vector<LockedPackage> resolve(const Strings& more_requirements, const Strings& constraints);
 
-  /// Downloads wheels that resolve() has given.
-  void fetch(const std::vector<LockedPackage>& packages);
+  /// For wheels that resolve() has given.
+  [[nodiscard]] WheelDownloads locate(const std::vector<LockedPackage>& packages) const;
 
   /// What uv warned of in the last resolve().
   [[nodiscard]] const Strings& warnings() const { return m_warnings; }

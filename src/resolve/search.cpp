@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <set>
 #include <utility>
 
@@ -36,10 +37,14 @@ class Search {
         m_trial(trial),
         m_findings(context.findings),
         m_target(AuditTarget::of(lock)),
-        m_scanner{context.cache(), context.timings,
-                  [this](const std::vector<LockedPackage>& wheels) {
-                    m_rounds_with_downloads.insert(m_round);
-                    m_candidates.fetch(wheels);
+        m_scanner{.cache = context.cache(),
+                  .timings = context.timings,
+                  .locate = std::bind_front(&Candidates::locate, &candidates),
+                  .download = [this](const WheelDownloads& wheels, const Cache& cache) {
+                    if (!wheels.files.empty()) {
+                      m_rounds_with_downloads.insert(m_round);
+                    }
+                    download_wheels(wheels, cache);
                   }} {
     for (const std::string& text : lock.stack.packages) {
       m_asked_for.insert(Requirement::parse(text).name);

@@ -1,9 +1,5 @@
 #include "sources/build_log.hpp"
 
-#include <fmt/core.h>
-
-#include "util/console.hpp"
-#include "util/terminal.hpp"
 #include "util/text.hpp"
 
 namespace stackpin {
@@ -19,13 +15,9 @@ void BuildLog::add(std::string_view piece) {
   const std::string lines = without_credentials(m_open_line.substr(0, length));
   m_open_line.erase(0, length);
   m_file.write(lines);
-  const auto now = std::chrono::steady_clock::now();
-  const std::string last = last_lines(lines, 1);
   // A compiler marks the source that it quotes with a bar.
-  if (now - m_shown_at >= std::chrono::seconds(5) && !trim(last).empty() && !contains(last, "| ") &&
-      !is_in_ci()) {
-    m_shown_at = now;
-    say(fmt::format("  {} s: {:.100}", (now - m_start) / std::chrono::seconds(1), printable(last)));
+  if (const std::string last = last_lines(lines, 1); !contains(last, "| ")) {
+    m_activity.set_detail(last);
   }
 }
 

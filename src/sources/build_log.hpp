@@ -1,7 +1,6 @@
 #pragma once
 
-#include <chrono>
-
+#include "util/console.hpp"
 #include "util/file.hpp"
 
 namespace stackpin {
@@ -24,8 +23,7 @@ class BuildLog {
   File m_file;
   /// What has come since the last line break.
   std::string m_open_line;
-  std::chrono::steady_clock::time_point m_start = std::chrono::steady_clock::now();
-  std::chrono::steady_clock::time_point m_shown_at = m_start;
+  Activity m_activity{"building"};
 };
 
 }  // namespace stackpin

@@ -164,4 +164,10 @@ void download_all(std::vector<Download> downloads, const Cache& cache,
   });
 }
 
+void download_wheels(const WheelDownloads& wheels, const Cache& cache) {
+  if (!wheels.files.empty()) {
+    download_all(wheels.files, cache, wheels.network);
+  }
+}
+
 }  // namespace stackpin

@@ -19,6 +19,12 @@ struct Download {
   std::optional<std::uint64_t> size;
 };
 
+/// Where to get some wheels, and how.
+struct WheelDownloads {
+  std::vector<Download> files;
+  NetworkSettings network;
+};
+
 /// How many transfers run at once.
 inline constexpr std::size_t parallel_transfers = 8;
 
@@ -26,6 +32,9 @@ inline constexpr std::size_t parallel_transfers = 8;
 /// enters the cache only after its hash matched.
 void download_all(std::vector<Download> downloads, const Cache& cache,
                   const NetworkSettings& settings);
+
+/// The same, and silent where there are none.
+void download_wheels(const WheelDownloads& wheels, const Cache& cache);
 
 /// Passes a file's bytes, from an offset on, to a sink.
 using ByteSource = std::function<std::optional<TransferFailure>(std::uint64_t, const ByteSink&)>;

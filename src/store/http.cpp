@@ -247,6 +247,31 @@ std::optional<TransferFailure> http_get(const std::string& url, std::uint64_t of
   return request.perform(sink);
 }
 
+std::optional<std::string> http_range(const std::string& url, std::uint64_t offset,
+                                      std::uint64_t count, const NetworkSettings& settings) {
+  constexpr unsigned most_tries = 3;
+  struct WholeFile : std::exception {};
+  for (unsigned tries = 1;; ++tries) {
+    Request request(url, settings);
+    request.set(CURLOPT_RANGE, fmt::format("{}-{}", offset, offset + count - 1).c_str());
+    std::string bytes;
+    try {
+      const auto failure = request.perform([&](std::string_view piece) {
+        if (request.info<long>(CURLINFO_RESPONSE_CODE) == 200 ||
+            bytes.append(piece).size() > count) {
+          throw WholeFile();
+        }
+      });
+      if (!failure || !failure->transient || tries == most_tries) {
+        return !failure && bytes.size() == count ? std::optional(bytes) : std::nullopt;
+      }
+      pause_to_retry(*failure, tries);
+    } catch (const WholeFile&) {
+      return std::nullopt;
+    }
+  }
+}
+
 std::optional<std::uint64_t> http_size(const std::string& url, const NetworkSettings& settings) {
   Request request(url, settings);
   request.set(CURLOPT_NOBODY, 1L);

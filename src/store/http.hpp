@@ -59,6 +59,10 @@ struct TransferFailure {
 std::optional<TransferFailure> http_get(const std::string& url, std::uint64_t offset,
                                         const NetworkSettings& settings, const ByteSink& sink);
 
+/// `count` bytes from `offset` on. Nothing where the server will not give just those.
+std::optional<std::string> http_range(const std::string& url, std::uint64_t offset,
+                                      std::uint64_t count, const NetworkSettings& settings);
+
 /// The size of a file, if the server tells it in answer to HEAD.
 std::optional<std::uint64_t> http_size(const std::string& url, const NetworkSettings& settings);
 

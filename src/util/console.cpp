@@ -7,7 +7,9 @@
 #include <atomic>
 #include <cstdio>
 
+#include <condition_variable>
 #include <mutex>
+#include <thread>
 #include <vector>
 #include "util/terminal.hpp"
 #include "util/text.hpp"
@@ -21,6 +23,12 @@ constexpr std::size_t most_bars = 9;
 std::atomic<bool> is_quiet = false;
 std::mutex stderr_mutex;
 std::size_t bars_on_screen = 0;
+std::atomic<std::chrono::steady_clock::time_point> last_output = std::chrono::steady_clock::now();
+
+std::chrono::milliseconds pause_between_lines() {
+  static const std::chrono::seconds pause(is_in_ci() ? 30 : 5);
+  return pause;
+}
 
 Terminal terminal() {
   return Terminal::of(STDERR_FILENO);
@@ -34,6 +42,9 @@ void emit(const std::string& text, std::size_t bars = 0) {
   // There is nowhere left to report a failure to write to stderr.
   static_cast<void>(std::fputs((erase + text).c_str(), stderr));
   bars_on_screen = bars;
+  if (!text.empty()) {
+    last_output = std::chrono::steady_clock::now();
+  }
 }
 
 std::string labelled(std::string_view label, std::string_view message) {
@@ -58,6 +69,19 @@ std::string bar_line(std::string_view name, std::uint64_t done, std::uint64_t to
 
 std::mutex progress_mutex;
 std::vector<const Progress*> under_way;
+std::vector<const Activity*> activities;
+
+void break_silences(const std::stop_token& stop) {
+  std::condition_variable_any never;
+  std::unique_lock lock(progress_mutex);
+  while (
+      !never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+    if (!activities.empty() &&
+        std::chrono::steady_clock::now() - last_output.load() >= pause_between_lines()) {
+      say(activities.back()->describe());
+    }
+  }
+}
 
 }  // namespace
 
@@ -77,6 +101,30 @@ void warn(std::string_view message) {
 
 void show_error(std::string_view message, std::string_view hint) {
   emit(labelled("error: ", message) + (hint.empty() ? "" : labelled("hint: ", hint)));
+}
+
+Activity::Activity(std::string label) : m_label(std::move(label)) {
+  if (!is_quiet) {
+    static const std::jthread watcher(break_silences);
+  }
+  const std::scoped_lock lock(progress_mutex);
+  activities.push_back(this);
+}
+
+Activity::~Activity() {
+  const std::scoped_lock lock(progress_mutex);
+  std::erase(activities, this);
+}
+
+void Activity::set_detail(std::string_view detail) {
+  const std::scoped_lock lock(progress_mutex);
+  m_detail = trim(detail).empty() ? m_detail : fmt::format("; {:.100}", printable(trim(detail)));
+}
+
+std::string Activity::describe() const {
+  return fmt::format("  {}: {} s so far{}", m_label,
+                     (std::chrono::steady_clock::now() - m_start) / std::chrono::seconds(1),
+                     m_detail);
 }
 
 Progress::Item::Item(Progress& progress, std::string name, std::uint64_t size)
@@ -113,9 +161,8 @@ Progress::~Progress() {
 void Progress::show_if_due() {
   const auto now = std::chrono::steady_clock::now();
   static const bool has_bars = terminal().is_live;
-  static const bool is_silent = is_in_ci();
-  if (is_quiet || is_silent ||
-      now - m_shown_at < std::chrono::milliseconds(has_bars ? 100 : 5000)) {
+  if (is_quiet ||
+      now - m_shown_at < (has_bars ? std::chrono::milliseconds(100) : pause_between_lines())) {
     return;
   }
   m_shown_at = now;

@@ -20,8 +20,28 @@ void warn(std::string_view message);
 /// Shows an error and its hint on stderr.
 void show_error(std::string_view message, std::string_view hint);
 
-/// Progress through some bytes: bars on a terminal, a line every few seconds in a log, and nothing
-/// in CI. Several may be under way at once.
+/// Work whose end cannot be foreseen. Whenever stderr has been silent for a few seconds, or for
+/// half a minute in CI, a line says how long the latest one has run.
+class Activity {
+ public:
+  explicit Activity(std::string label);
+  Activity(const Activity&) = delete;
+  Activity& operator=(const Activity&) = delete;
+  ~Activity();
+
+  /// What it is doing now, such as the last line of a program's log.
+  void set_detail(std::string_view detail);
+
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  std::string m_label;
+  std::string m_detail;
+  std::chrono::steady_clock::time_point m_start = std::chrono::steady_clock::now();
+};
+
+/// Progress through some bytes: bars on a terminal, and a line as often as an Activity's in a log.
+/// Several may be under way at once.
 class Progress {
  public:
   /// One file or layer under way, with a bar of its own.

@@ -58,4 +58,8 @@ std::filesystem::path executable_folder() {
   return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
 }
 
+bool uses_shipped_facts() {
+  return get_env("STACKPIN_SHIPPED_FACTS") != "0";
+}
+
 }  // namespace stackpin

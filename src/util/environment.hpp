@@ -28,4 +28,7 @@ std::optional<std::filesystem::path> find_program(const std::string& name);
 /// The folder of the running executable.
 std::filesystem::path executable_folder();
 
+/// False where STACKPIN_SHIPPED_FACTS=0 asks that every wheel be measured on this machine.
+bool uses_shipped_facts();
+
 }  // namespace stackpin

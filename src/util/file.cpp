@@ -136,6 +136,19 @@ void File::write(std::string_view bytes) const {
   }
 }
 
+void File::write_at(std::uint64_t offset, std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pwrite(m_descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno != EINTR) {
+      throw system_failure("write " + m_name);
+    }
+    const auto written = static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+    bytes.remove_prefix(written);
+    offset += written;
+  }
+}
+
 void File::truncate() const {
   if (ftruncate(m_descriptor, 0) != 0) {
     throw system_failure("write " + m_name);

@@ -46,6 +46,9 @@ class File {
 
   void write(std::string_view bytes) const;
 
+  /// Leaves a hole before it, if the file is shorter. Safe on several threads.
+  void write_at(std::uint64_t offset, std::string_view bytes) const;
+
   void truncate() const;
 
   /// Makes the next write go to the start. What the file holds stays until overwritten.

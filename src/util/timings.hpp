@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include "util/console.hpp"
 
 namespace stackpin {
 
@@ -14,7 +15,8 @@ using Timings = std::vector<std::pair<std::string, double>>;
 /// Phases on several threads may overlap.
 class PhaseTimer {
  public:
-  PhaseTimer(Timings& timings, std::string phase) : m_timings(timings), m_phase(std::move(phase)) {}
+  PhaseTimer(Timings& timings, std::string phase)
+      : m_timings(timings), m_phase(std::move(phase)), m_activity(m_phase) {}
   PhaseTimer(const PhaseTimer&) = delete;
   PhaseTimer& operator=(const PhaseTimer&) = delete;
   ~PhaseTimer();
@@ -22,6 +24,7 @@ class PhaseTimer {
  private:
   Timings& m_timings;
   std::string m_phase;
+  Activity m_activity;
   std::chrono::steady_clock::time_point m_start = std::chrono::steady_clock::now();
 };
 

@@ -84,10 +84,8 @@ class PinReader {
   AuditSubject from_lock(Lock lock) {
     if (!lock.has_facts()) {
       fetch_sources(lock, false, m_context);
-      const Scanner scanner = {
-          m_context.cache(), m_context.timings,
-          [&](const std::vector<LockedPackage>& wheels) { fetch_wheels(lock, wheels, m_context); },
-          m_options.discard_wheels};
+      const Scanner scanner = {m_context.cache(), m_context.timings,
+                               locator_of(lock, m_context.cache()), m_options.discard_wheels};
       const std::vector<PackageFacts> facts = scanner.scan(lock.packages);
       const Cache& cache = m_context.cache();
       lock.audit =

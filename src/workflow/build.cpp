@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <map>
 
+#include <span>
 #include "formats/lock_format.hpp"
 #include "image/bundle.hpp"
 #include "image/revision.hpp"
 #include "proof/cosign.hpp"
+#include "registry/offers.hpp"
 #include "registry/output.hpp"
 #include "registry/push.hpp"
 #include "util/date.hpp"
@@ -28,6 +30,14 @@ BuildResult::PlatformImage describe_image(const Image& image) {
     entry.layers.push_back({"sha256:" + layer.digest, layer.description, layer.size});
   }
   return entry;
+}
+
+/// Those that rest on another image's record, in whole or in part. A base's own are pinned.
+std::vector<Layer> borrowed_layers(const BuiltImage& built) {
+  std::vector<Layer> layers;
+  std::ranges::copy_if(std::span(built.image.layers).subspan(built.base.foreign_layers()),
+                       std::back_inserter(layers), &Layer::is_borrowed);
+  return layers;
 }
 
 class Builder {
@@ -75,6 +85,7 @@ class Builder {
       }
     };
     for (const StackSource& source : cells) {
+      static_cast<void>(cache_images(source, {}));
       for (const ImageReference& name : names_of(source)) {
         claim(name.str(), source.cell);
       }
@@ -126,12 +137,15 @@ class Builder {
     ImageSet set;
     std::vector<BuiltImage> built;
     for (const Lock& lock : locks) {
+      options.offers = offers_of(cache_images(source, all_names), lock.stack.platform,
+                                 name_of(options.format), cache);
       if (m_bundle) {
         options.parts = m_bundle->parts.at(
             static_cast<std::size_t>(file.find(lock.stack.platform) - file.platforms.data()));
       }
       set.images.push_back(built.emplace_back(build_image(lock, options, context)).image);
       result.images.push_back(describe_image(set.images.back()));
+      result.borrowed_layers += borrowed_layers(built.back()).size();
     }
     result.digest = set.digest();
     result.packages = m_options.base_only ? PackageVersions() : locks[0].versions();
@@ -174,6 +188,20 @@ class Builder {
     return m_request.push || m_request.load || !m_request.outputs.empty();
   }
 
+  [[nodiscard]] CacheImages cache_images(const StackSource& source, const ImageNames& names) const {
+    if (m_request.no_cache_from || m_bundle) {
+      return {};
+    }
+    CacheImages images = {m_request.push ? names : ImageNames()};
+    for (const std::string& text : m_request.cache_from) {
+      // With no tag, it is what a build of this cell would have pushed.
+      const ImageReference given = ImageReference::parse(fill_from_cell(text, source.cell));
+      images.named.push_back(given.digest.empty() ? image_names(source, {text}, "latest").at(0)
+                                                  : given);
+    }
+    return images;
+  }
+
   [[nodiscard]] OrderedJson provenance_of(const StackSource& source, const std::vector<Lock>& locks,
                                           const std::vector<BuiltImage>& built,
                                           const std::string& started) const {
@@ -187,6 +215,9 @@ class Builder {
       parameters["locks"][std::string(locks[i].stack.platform.name)] =
           digest_of(format_lock_file(locks[i]));
       installed.push_back(built[i].installed);
+      for (const Layer& layer : borrowed_layers(built[i])) {
+        parameters["borrowed_layers"].push_back("sha256:" + layer.digest);
+      }
     }
     // A shipped stack, or a bundle's own, comes from no checkout.
     const bool is_in_a_folder =

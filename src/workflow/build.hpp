@@ -15,6 +15,9 @@ struct BuildRequest {
   /// As -t and -o spell them. "{matrix.KEY}" in them is filled in for each cell.
   Strings tags;
   Strings outputs;
+  Strings cache_from;
+  /// Takes no layer from any registry, not even from the tags that are replaced.
+  bool no_cache_from = false;
   bool push = false;
   bool load = false;
   bool attest = false;

@@ -5,6 +5,24 @@
 namespace stackpin {
 
 BuiltImage build_image(const Lock& lock, const BuildOptions& options, const Context& context) {
+  // Offered layers may spare every source build. On another base, the audit reads all wheels.
+  if (options.offers && !options.base && (lock.base || lock.stack.bootstrap_suite())) {
+    std::vector<Finding> findings;
+    const auto keep_findings = [&] {
+      context.findings.insert(context.findings.end(), findings.begin(), findings.end());
+    };
+    try {
+      BuiltImage built =
+          assemble_image(lock, lock.packages, options, context.with_findings(findings));
+      keep_findings();
+      return built;
+    } catch (const UnbuiltWheel&) {
+      findings.clear();
+    } catch (...) {
+      keep_findings();
+      throw;
+    }
+  }
   Lock installed = lock;
   if (!options.base_only) {
     fetch_sources(installed, options.frozen, context);

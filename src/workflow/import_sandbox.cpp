@@ -102,9 +102,7 @@ Lock ImportSandbox::with_needed_system(Lock lock) {
     return lock;
   }
   const Cache& cache = m_context.cache();
-  const Scanner scanner = {cache, m_context.timings, [&](const std::vector<LockedPackage>& wheels) {
-                             fetch_wheels(lock, wheels, m_context);
-                           }};
+  const Scanner scanner = {cache, m_context.timings, locator_of(lock, cache)};
   const std::vector<PackageFacts> facts = scanner.scan(lock.packages);
   const Lock kept = lock;
   lock.system = lock.bare_system();

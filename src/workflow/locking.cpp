@@ -88,9 +88,9 @@ Locker::Solution Locker::solve(const StackSource& source, const std::optional<Lo
                                const Context& context) const {
   LockOptions options = m_options;
   options.upgrade = options.upgrade || source.stack.mode != Mode::pinned;
+  options.reuse_pins_since =
+      options.upgrade || options.upgrade_system ? m_start : m_start - std::chrono::hours(1);
   if (!source.cell.name.empty()) {
-    options.reuse_pins_since =
-        options.upgrade || options.upgrade_system ? m_start : m_start - std::chrono::hours(1);
     PinnedNames own;
     if (previous) {
       own.add(*previous);

@@ -154,13 +154,13 @@ std::vector<NewerRelease> newer_releases(const Lock& lock,
   std::ranges::copy_if(wheels, std::back_inserter(unknown), [](const LockedPackage& wheel) {
     return !shipped_facts().contains(wheel.sha256);
   });
-  const auto fetch = [&](const std::vector<LockedPackage>& missing) {
-    std::vector<Download> downloads;
-    std::ranges::transform(missing, std::back_inserter(downloads),
+  const auto locate = [&](const std::vector<LockedPackage>& missing) {
+    WheelDownloads downloads = {.network = settings.network};
+    std::ranges::transform(missing, std::back_inserter(downloads.files),
                            [&](const LockedPackage& wheel) { return files.at(wheel.sha256); });
-    download_all(downloads, context.cache(), settings.network);
+    return downloads;
   };
-  static_cast<void>(Scanner{context.cache(), context.timings, fetch}.scan(unknown));
+  static_cast<void>(Scanner{context.cache(), context.timings, locate}.scan(unknown));
 
   std::vector<NewerRelease> releases;
   for (LockedPackage& wheel : wheels) {

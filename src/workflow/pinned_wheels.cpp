@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "audit/outlines.hpp"
 #include "sources/source_wheel.hpp"
 #include "util/console.hpp"
 #include "util/interrupt.hpp"
@@ -68,10 +69,21 @@ std::vector<LockedPackage> PinnedWheels::choose(const std::vector<PinnedPackage>
   // Poetry's locks and PyTorch's index give no sizes. A record keeps each, as one does the facts.
   const auto size_key = [](const LockedPackage& package) { return "size 1 " + package.sha256; };
   std::vector<LockedPackage> unsized;
-  std::ranges::copy_if(packages, std::back_inserter(unsized), [&](const LockedPackage& package) {
-    return package.size == 0 && !package.sha256.empty() && !cache.read_record(size_key(package));
-  });
-  fetch(unsized);
+  for (LockedPackage& package : packages) {
+    if (package.size == 0 && !package.sha256.empty()) {
+      package.size = shipped_outline(package).value_or(Outline()).size;
+      if (package.size == 0 && !cache.read_record(size_key(package))) {
+        unsized.push_back(package);
+      }
+    }
+  }
+  std::vector<LockedPackage> absent = unsized;
+  std::erase_if(absent,
+                [&](const LockedPackage& each) { return fs::exists(cache.wheel(each.sha256)); });
+  {
+    const PhaseTimer timer(m_context.timings, "fetch");
+    fetch(locate(absent));
+  }
   for (const LockedPackage& package : unsized) {
     cache.write_record(size_key(package),
                        std::to_string(fs::file_size(cache.wheel(package.sha256))));
@@ -84,35 +96,40 @@ std::vector<LockedPackage> PinnedWheels::choose(const std::vector<PinnedPackage>
   return packages;
 }
 
-void PinnedWheels::fetch(const std::vector<LockedPackage>& packages) {
-  const PhaseTimer timer(m_context.timings, "fetch");
-  const Cache& cache = m_context.cache();
-  const auto download = [&](bool asks_indexes_for_all) {
-    std::vector<LockedPackage> missing;
-    std::ranges::copy_if(packages, std::back_inserter(missing), [&](const LockedPackage& package) {
-      const fs::path cached = cache.wheel(package.sha256);
-      return package.size == 0 ? !fs::exists(cached) : !has_size(cached, package.size);
-    });
-    std::vector<LockedPackage> unplaced;
-    std::ranges::copy_if(missing, std::back_inserter(unplaced), [&](const LockedPackage& package) {
-      return asks_indexes_for_all || m_files.at(package.sha256).url.empty();
-    });
-    find_on_indexes(unplaced);
-    std::vector<Download> files;
-    std::ranges::transform(missing, std::back_inserter(files), [&](const LockedPackage& package) {
-      return m_files.at(package.sha256);
-    });
-    if (!files.empty()) {
-      m_fetched.insert(m_fetched.end(), files.begin(), files.end());
-      download_all(files, cache, m_settings.network);
-    }
-  };
+WheelDownloads PinnedWheels::locate(const std::vector<LockedPackage>& packages) {
+  std::vector<LockedPackage> unplaced;
+  std::ranges::copy_if(packages, std::back_inserter(unplaced), [&](const LockedPackage& package) {
+    return m_files.at(package.sha256).url.empty();
+  });
   try {
-    download(false);
+    find_on_indexes(unplaced);
+  } catch (const Error& error) {
+    throw error.at(m_lock.stack.name);
+  }
+  WheelDownloads downloads = {.network = m_settings.network};
+  for (const LockedPackage& package : packages) {
+    downloads.files.push_back(m_files.at(package.sha256));
+    m_located[package.sha256] = package;
+  }
+  return downloads;
+}
+
+void PinnedWheels::fetch(const WheelDownloads& downloads) {
+  const Cache& cache = m_context.cache();
+  m_fetched.insert(m_fetched.end(), downloads.files.begin(), downloads.files.end());
+  try {
+    download_wheels(downloads, cache);
   } catch (const Error& error) {
     throw_if_interrupted();
+    std::vector<LockedPackage> missing;
+    for (const Download& file : downloads.files) {
+      if (!fs::exists(cache.wheel(file.sha256))) {
+        missing.push_back(m_located.at(file.sha256));
+      }
+    }
     try {
-      download(true);
+      find_on_indexes(missing);
+      download_wheels(locate(missing), cache);
     } catch (const Error&) {
       throw_if_interrupted();
       throw error.at(m_lock.stack.name);

@@ -19,8 +19,11 @@ class PinnedWheels {
   /// Sorted by name. A package that is only source code has no file.
   std::vector<LockedPackage> choose(const std::vector<PinnedPackage>& pins);
 
-  /// From where the lock says, or else from the user's indexes, which may mirror that.
-  void fetch(const std::vector<LockedPackage>& packages);
+  /// Where the lock says, or on the user's indexes if it does not say.
+  WheelDownloads locate(const std::vector<LockedPackage>& packages);
+
+  /// From there, or else from the user's indexes, which may mirror that.
+  void fetch(const WheelDownloads& downloads);
 
   /// Removes from the cache the wheels that it did not have before.
   void discard_fetched() const;
@@ -34,6 +37,7 @@ class PinnedWheels {
   IndexSettings m_settings;
   /// By hash.
   std::map<std::string, Download> m_files;
+  std::map<std::string, LockedPackage> m_located;
   std::vector<Download> m_fetched;
 };
 

@@ -79,10 +79,12 @@ class ProjectLocker {
     }
     PinnedWheels wheels(lock, m_context);
     lock.packages = wheels.choose(pins);
-    std::vector<PackageFacts> facts = Scanner{
-        m_context.cache(), m_context.timings, [&](const std::vector<LockedPackage>& missing) {
-          wheels.fetch(missing);
-        }}.scan(lock.packages);
+    const Scanner scanner = {
+        .cache = m_context.cache(),
+        .timings = m_context.timings,
+        .locate = [&](const std::vector<LockedPackage>& missing) { return wheels.locate(missing); },
+        .download = [&](const WheelDownloads& needed, const Cache&) { wheels.fetch(needed); }};
+    std::vector<PackageFacts> facts = scanner.scan(lock.packages);
     if (m_options.discard_wheels) {
       wheels.discard_fetched();
     }
@@ -113,10 +115,8 @@ class ProjectLocker {
                       .builds_sources = false},
                      m_context)
                .first();
-    return Scanner{
-        m_context.cache(), m_context.timings,
-        [&](const std::vector<LockedPackage>& missing) { fetch_wheels(lock, missing, m_context); },
-        m_options.discard_wheels}
+    return Scanner{m_context.cache(), m_context.timings, locator_of(lock, m_context.cache()),
+                   m_options.discard_wheels}
         .scan(lock.packages);
   }
 

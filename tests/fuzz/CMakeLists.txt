@@ -11,7 +11,7 @@ get_property(libraries GLOBAL PROPERTY STACKPIN_LIBRARIES)
 file(GLOB sources CONFIGURE_DEPENDS *_targets.cpp)
 stackpin_unify(sources fuzz_targets)
 add_library(fuzz_targets OBJECT ${sources} sandbox.cpp target.cpp)
-target_link_libraries(fuzz_targets PUBLIC ${libraries})
+target_link_libraries(fuzz_targets PUBLIC ${libraries} PkgConfig::codecs)
 # sandbox.cpp takes the place of open(), and of our run(), http_exchange() and pause_to_retry().
 set(replaced open _ZN8stackpin3runERKNS_7CommandE
     _ZN8stackpin13http_exchangeERKNS_11HttpRequestERKNS_15NetworkSettingsE

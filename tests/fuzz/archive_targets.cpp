@@ -1,8 +1,10 @@
 // Wheels, layers and other archives.
 
+#include <zstd.h>
 #include <algorithm>
 #include "archive/tar.hpp"
 #include "archive/zip_writer.hpp"
+#include "audit/outline_format.hpp"
 #include "audit/package_set.hpp"
 #include "audit/summary.hpp"
 #include "base/debian_control.hpp"
@@ -14,10 +16,12 @@
 #include "layers/plugin_archive.hpp"
 #include "layers/wheel_install.hpp"
 #include "oci/file_tree.hpp"
+#include "oci/layer_parts.hpp"
 #include "oci/saved_image.hpp"
 #include "sandbox.hpp"
 #include "store/cache.hpp"
 #include "target.hpp"
+#include "util/sha256.hpp"
 
 namespace stackpin::fuzz {
 namespace {
@@ -97,6 +101,34 @@ void layer(const std::string& bytes) {
   refuse_unless(!files.nodes().empty());
 }
 
+/// The zstd frame around it is sound, since few changes would get past that.
+void outline(const std::string& plain) {
+  std::string packed(ZSTD_compressBound(plain.size()), '\0');
+  packed.resize(ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 1));
+  const auto found = unpack_outline(packed, sha256_hex(""));
+  refuse_unless(found.has_value());
+  const PackageFacts facts = {.name = "demo", .libraries = found.value_or(Outline()).libraries};
+  summarize(facts);
+  check_set({facts}, {}, ImportTrace());
+}
+
+/// A line of runs, and then a layer that a registry offers with them.
+void offered_layer(const std::string& input) {
+  static const Cache cache(sandbox() / "cache");
+  const std::size_t end = input.find('\n');
+  const std::string bytes = input.substr(end + 1);
+  const Layer layer = {.digest = sha256_hex(bytes),
+                       .size = bytes.size(),
+                       .parts = format_part("demo", {}) + input.substr(0, end)};
+  fs::rename(put("offered", bytes), cache.blob(layer.digest));
+  const std::shared_ptr<void> tidy(nullptr, [&](void*) { fs::remove(cache.blob(layer.digest)); });
+  const LayerParts parts(layer, Compression::splice, cache);
+  FileTree tree;
+  parts.add_to(tree, "demo");
+  LayerWriter writer(cache, Compression::splice);
+  tree.write(writer);
+}
+
 void saved_image(const std::string& bytes) {
   const SavedImage image(put("image.tar", bytes), sandbox());
   require(image.layers().size() == image.base().layers.size());
@@ -111,11 +143,13 @@ Parsers wheel_parsers() {
   return {{"zip", zip},
           {"wheel", [](const std::string& bytes) { audit_and_install(put("input.whl", bytes)); }},
           {"members", wheel_members},
+          {"outline", outline},
           {"record", record}};
 }
 
 Parsers archive_parsers() {
   return {{"layer", layer},
+          {"offered-layer", offered_layer},
           {"saved-image", saved_image},
           {"plugin",
            [](const std::string& bytes) {

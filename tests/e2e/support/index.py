@@ -115,10 +115,11 @@ class Handler(BaseHTTPRequestHandler):
             return
         if fault == "corrupt":
             content = content[:-1] + b"X"
-        wanted = re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or "")
+        wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
         if wanted and index.honours_ranges:
-            span = f"bytes {wanted[1]}-{len(content) - 1}/{len(content)}"
-            content = content[int(wanted[1]) :]
+            last = int(wanted[2] or len(content) - 1)
+            span = f"bytes {wanted[1]}-{last}/{len(content)}"
+            content = content[int(wanted[1]) : last + 1]
             self.start(206, len(content), {"Content-Range": span})
         else:
             self.start(200, len(content))

@@ -98,6 +98,12 @@ class Registry:
     def manifest(self, digest):
         return json.loads(self.blob(digest).read_text())
 
+    def put(self, path, content, media_type="application/vnd.oci.image.manifest.v1+json"):
+        connection = http.client.HTTPConnection(self.host)
+        connection.request("PUT", f"/v2/{path}", content, {"Content-Type": media_type})
+        assert connection.getresponse().status == 201
+        connection.close()
+
     def assert_is_sound(self, repository):
         """Every blob has its hash, and every tag has all its parts."""
         for path in self.storage.glob("blobs/sha256/*/*/data"):

@@ -2,10 +2,11 @@
 
 import gzip
 import json
+import subprocess
 import tempfile
 from pathlib import Path
 
-from common import DIGEST, encode
+from common import DIGEST, HASH, encode
 from support.bases import Folder, Link, tar_of, write_base
 from support.gpu_code import fatbin, library, offload_bundle
 from support.plugins import debian_package, installer
@@ -42,6 +43,18 @@ def binaries():
     }
 
 
+def shipped_outline():
+    """Under the hash that the target asks for."""
+    path = Path(__file__).parents[3] / "src/audit/outlines/nvidia-curand.zst"
+    return HASH.encode() + subprocess.check_output(["zstd", "-dc", path])[len(HASH) :]
+
+
+def spliced_layer():
+    plain = small_tar({"a": "spliced", "b": "kept"})
+    pieces = (plain[:512], plain[512:519], plain[519:])
+    return b"0-0,1-1\n" + b"".join(gzip.compress(piece, mtime=0) for piece in pieces)
+
+
 def wheels():
     entry_points = "[console_scripts]\ndemo = demo.cli:Tool.run [extra]\n[gui_scripts]\ng=a:b\n"
     files = {
@@ -56,7 +69,13 @@ def wheels():
     texts = (metadata, "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n", record, entry_points)
     paths = ["demo.py", "demo-1.0.data/scripts/tool", "demo-1.0.data/data/share/x"]
     members = [(*texts, path, "#!python -u\r\n") for path in paths]
-    return {"zip": whole, "wheel": whole, "members": members, "record": [record]}
+    return {
+        "zip": whole,
+        "wheel": whole,
+        "members": members,
+        "record": [record],
+        "outline": [shipped_outline()],
+    }
 
 
 def archives():
@@ -81,6 +100,7 @@ def archives():
     return {
         "layer": [small_tar(layer), gzip.compress(tar_of(layer), mtime=0)],
         "saved-image": [small_tar(saved), small_tar(layout)],
+        "offered-layer": [spliced_layer()],
         "plugin": [gzip.decompress(installer(plugins)), debian_package("nccl.deb", b"a")],
         "bundle": [(Path(__file__).parents[2] / "released/0.2.0/app.bundle.tar").read_bytes()],
         "dpkg-status": [DPKG_STATUS],
