@@ -3,6 +3,7 @@
 
 import argparse
 import statistics
+import sys
 import tempfile
 import tomllib
 from functools import partial
@@ -25,6 +26,8 @@ def one_round(stack: str, folder: Path) -> dict[str, tuple[float, float]]:
         folder / "in.txt",
     ]
     peer += ["--native-tls", "--generate-hashes", "--python-version", settings["python"]]
+    # Or it would first look for that version of Python, which takes longer than resolving.
+    peer += ["--no-python-downloads", "--python", sys.executable]
     commands: dict[str, Command] = {
         "uv": peer,
         "stackpin": [STACKPIN, "lock", "--quiet", path],

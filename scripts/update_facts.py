@@ -7,6 +7,7 @@ a later run downloads only new releases. It needs zstd.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,7 @@ WITH_DEPENDENCIES = {
     "jax-cuda12-plugin[with-cuda]": "0.6",
     "jax-cuda13-plugin[with-cuda]": "0.7",
 }
+ALONE_OPTIONS = ("--no-deps", "--glibc=2.41")
 ALONE = {
     "fbgemm-gpu": "1.1",
     "fbgemm-gpu-genai": "1.3",
@@ -37,7 +39,7 @@ ALONE = {
     "nvidia-nccl-cu12": "2.26",
     "jaxlib": "0.6",
     "onnxruntime-gpu": "1.19",
-    "tensorflow": "2.18",
+    "tensorflow": "2.21",
     "vllm": "0.10",
 }
 
@@ -58,7 +60,7 @@ def audit(requirement: str, python: str, *options: str) -> list[Any]:
         )
     report = json.loads(result.stdout)
     if "error" in report and NO_SOLUTION not in report["error"]["message"]:
-        sys.exit(f"{requirement}: {report['error']['message']}")
+        raise RuntimeError(f"{requirement}: {report['error']['message']}")
     return list(report.get("wheels", []))
 
 
@@ -74,14 +76,20 @@ def releases(package: str, oldest: str, python: str, *options: str) -> Iterator[
 
 
 def of_shipped_stacks(known: set[str]) -> Iterator[Any]:
+    tables: list[Any] = []
     for path in sorted(ROOT.glob("stacks/*.lock.json")):
-        lock = json.loads(path.read_text())
-        for wheel in lock["packages"]:
-            if wheel["size"] > LARGE and wheel["file"] not in known and "source" not in wheel:
-                known.add(wheel["file"])
-                print(f"{wheel['name']} {wheel['version']} of {path.name}", flush=True)
-                pin = f"{wheel['name']}=={wheel['version']}"
-                yield from audit(pin, lock["stack"]["python"], "--no-deps")
+        json.loads(path.read_text(), object_hook=tables.append)
+    for wheel in tables:
+        file = wheel.get("file", "")
+        if file.endswith("x86_64.whl") and wheel["size"] > LARGE and file not in known:
+            known.add(file)
+            print(file, flush=True)
+            tag = re.search(r"-cp3(\d+)-cp3", file)
+            python = f"3.{tag[1]}" if tag else PYTHONS[0]
+            try:
+                yield from audit(f"{wheel['name']}=={wheel['version']}", python, *ALONE_OPTIONS)
+            except RuntimeError as error:
+                print(f"left out: {error}", file=sys.stderr)
 
 
 def write_outlines(wheels: list[Any]) -> None:
@@ -105,7 +113,7 @@ def main() -> None:
     found: list[Any] = []
     for python in PYTHONS:
         for package, oldest in {**WITH_DEPENDENCIES, **ALONE}.items():
-            found += releases(package, oldest, python, *(["--no-deps"] if package in ALONE else []))
+            found += releases(package, oldest, python, *(ALONE_OPTIONS if package in ALONE else ()))
     found += of_shipped_stacks({wheel["file"] for wheel in found})
     # Small wheels with no GPU code cost nothing to scan.
     by_file = {w["file"]: w for w in found if "gpu" in w["facts"] or w["size"] > LARGE}

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <set>
 #include "archive/tar.hpp"
 #include "base/debian_control.hpp"
 #include "base/debian_files.hpp"
@@ -121,6 +123,31 @@ void run_bootstrap(const Stack& stack, const Strings& more_options, const std::s
   }
 }
 
+/// Each file's name and size on a line, and then its bytes.
+std::string pack_lists(const fs::path& folder) {
+  std::string packed;
+  for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(folder), {})) {
+    if (fs::is_regular_file(path) && path.filename() != "lock") {
+      packed += fmt::format("{} {}\n", path.filename().string(), fs::file_size(path));
+      packed += read_file(path);
+    }
+  }
+  return packed;
+}
+
+void unpack_lists(std::string_view packed, const fs::path& folder) {
+  while (!packed.empty()) {
+    const std::size_t start = packed.find('\n') + 1;
+    const Strings head = split_words(packed.substr(0, start));
+    const std::string_view list = packed.substr(start, parse_unsigned(head.at(1)).value_or(0));
+    File::open_to_append(folder / head[0]).write(list);
+    // So that apt fetches each release file again, whose hashes tell it which lists still hold.
+    fs::last_write_time(folder / head[0], fs::file_time_type::clock::from_sys(
+                                              std::chrono::system_clock::from_time_t(1)));
+    packed.remove_prefix(start + list.size());
+  }
+}
+
 std::string control_of(const fs::path& deb) {
   const TemporaryFolder folder;
   extract_from_deb(deb, "control.tar", folder.path() / "control");
@@ -163,7 +190,8 @@ std::string chosen_debian_mirror() {
   return get_env("STACKPIN_DEBIAN_MIRROR").value_or("");
 }
 
-DebianPackages simulate_bootstrap(const Stack& stack, const Strings& if_offered) {
+DebianPackages simulate_bootstrap(const Stack& stack, const Strings& if_offered,
+                                  const Cache* cache) {
   Stack request = stack;
   for (const std::string& name : if_offered) {
     // To apt, a pattern that matches nothing is no error.
@@ -171,6 +199,10 @@ DebianPackages simulate_bootstrap(const Stack& stack, const Strings& if_offered)
   }
   const TemporaryFolder lists;
   make_folders(lists.path() / "partial");
+  const std::string key = fmt::format("apt's lists 1\n{} {} {}", stack.base, stack.platform.name,
+                                      chosen_debian_mirror());
+  const std::string known = cache != nullptr ? cache->read_record(key).value_or("") : "";
+  unpack_lists(known, lists.path());
   // A simulation forgets what it has installed, so it must be asked for everything at once.
   const ProcessResult result =
       ask_mmdebstrap(stack,
@@ -181,6 +213,9 @@ DebianPackages simulate_bootstrap(const Stack& stack, const Strings& if_offered)
   const PackageVersions versions = parse_simulation(result.out + result.err);
   if (!versions.contains("libc6")) {
     throw explain_mmdebstrap_failure(stack, result.out + result.err);
+  }
+  if (const std::string now = cache != nullptr ? pack_lists(lists.path()) : ""; now != known) {
+    cache->write_record(key, now);
   }
   return find_in_lists(versions, {std::string(stack.platform.arch), "all"}, lists.path());
 }

@@ -11,8 +11,9 @@ namespace stackpin {
 inline constexpr std::string_view apt_examples = "usr/share/doc/apt/examples/";
 
 /// The Debian packages that bootstrapping the stack's base would install today, with those of
-/// `if_offered` that the suite has.
-DebianPackages simulate_bootstrap(const Stack& stack, const Strings& if_offered = {});
+/// `if_offered` that the suite has. With a cache, apt downloads only the lists that have changed.
+DebianPackages simulate_bootstrap(const Stack& stack, const Strings& if_offered,
+                                  const Cache* cache);
 
 /// Bootstraps the lock's base from its files, which must be in the cache, and passes the tar stream
 /// to `sink`. It needs no network.

@@ -37,6 +37,11 @@ class ZipArchive {
   /// Throws if the content's size or CRC turns out wrong.
   void stream(const ZipMember& member, const ByteSink& plain, const ByteSink& raw = {}) const;
 
+  /// Those bytes alone, unchecked.
+  void stream_raw(const ZipMember& member, const ByteSink& raw) const {
+    m_file.stream(data_offset(member), member.compressed_size, raw);
+  }
+
   /// The content of a member that is expected to be small.
   [[nodiscard]] std::string read(const ZipMember& member) const;
 

@@ -6,6 +6,8 @@
 
 #include "layers/layer_paths.hpp"
 #include "layers/wheel_install.hpp"
+#include "util/embedded.hpp"
+#include "util/environment.hpp"
 
 namespace stackpin {
 namespace {
@@ -16,6 +18,16 @@ std::string describe(const WheelGroup& wheels) {
     pins.push_back(wheel.name + "==" + wheel.version);
   }
   return join(pins, " ");
+}
+
+/// The digest and diff ID that a layer with these inputs had when stackpin was made. Empty if none.
+Strings known_hashes(const std::string& inputs) {
+  const std::string_view table = embedded_file("src/layers/data/known-layers.txt");
+  const std::string name = name_of_inputs(inputs) + " ";
+  const std::size_t at = uses_shipped_facts() ? table.find(name) : std::string_view::npos;
+  return at == std::string_view::npos
+             ? Strings()
+             : split_words(table.substr(at + name.size(), table.find('\n', at) - at - name.size()));
 }
 
 }  // namespace
@@ -81,14 +93,25 @@ Layer WheelLayerBuilder::build(const WheelGroup& wheels, const OfferedParts& par
     }
   }
   tree.restate_folders(m_place.folders);
-  LayerWriter writer(m_cache, m_compression);
-  tree.write(
-      writer, [&](std::uint64_t bytes) { item.advance(bytes); },
-      [&](const ZipArchive& zip, const Error& error) {
-        throw wheel_error(*owners.at(&zip), error, m_cache);
-      });
-  item.set_done(total_size(wheels));
-  Layer layer = writer.finish(describe(wheels));
+  const auto write = [&](bool is_known) {
+    item.set_done(0);
+    LayerWriter writer(m_cache, m_compression, is_known);
+    tree.write(
+        writer, [&](std::uint64_t bytes) { item.advance(bytes); },
+        [&](const ZipArchive& zip, const Error& error) {
+          throw wheel_error(*owners.at(&zip), error, m_cache);
+        });
+    item.set_done(total_size(wheels));
+    return writer.finish(describe(wheels));
+  };
+  const Strings known = known_hashes(inputs_of(wheels));
+  Layer layer = write(!known.empty());
+  // The same bytes have the same diff ID. Another zlib, or a damaged wheel, gives other bytes.
+  if (!known.empty() && layer.digest == known.at(0)) {
+    layer.diff_id = known.at(1);
+  } else if (!known.empty()) {
+    layer = write(false);
+  }
   remember_paths(layer, tree, m_cache);
   layer.parts = tree.parts();
   layer.is_borrowed = !parts.empty();

@@ -27,7 +27,7 @@ bool has_same_base(const Stack& a, const Stack& b) {
   return a.base == b.base && a.platform == b.platform;
 }
 
-void pin_bootstrap(Lock& lock, const Lock& kept) {
+void pin_bootstrap(Lock& lock, const Lock& kept, const Cache* cache) {
   const Stack& stack = lock.stack;
   if (has_same_base(kept.stack, stack) && kept.stack.system == stack.system &&
       kept.stack.uses_debian_python() == stack.uses_debian_python() &&
@@ -35,7 +35,7 @@ void pin_bootstrap(Lock& lock, const Lock& kept) {
     lock.system = kept.bare_system();
   } else {
     say("listing the packages of " + stack.base);
-    lock.system = simulate_bootstrap(stack);
+    lock.system = simulate_bootstrap(stack, {}, cache);
   }
 }
 
@@ -131,8 +131,9 @@ Lock pin_native_dependencies(const Stack& stack, const Lock& previous, const Loc
   Lock lock = {.stack = stack};
   {
     const PhaseTimer timer(context.timings, "base");
-    stack.bootstrap_suite() ? pin_bootstrap(lock, kept)
-                            : pin_image(lock, kept, options, may_go_unread, context);
+    stack.bootstrap_suite()
+        ? pin_bootstrap(lock, kept, options.reuse_since ? &context.cache() : nullptr)
+        : pin_image(lock, kept, options, may_go_unread, context);
   }
   const std::optional<Version> glibc = lock.glibc_of_base();
   lock.glibc = glibc ? std::min(*glibc, stack.glibc.value_or(*glibc))

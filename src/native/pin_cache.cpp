@@ -77,7 +77,7 @@ void NativePinCache::remember(const Lock& lock) const {
 DebianPackages list_bootstrap(const Stack& stack, const Strings& if_offered,
                               std::optional<NativePinCache::Time> since, const Context& context) {
   if (!since) {
-    return simulate_bootstrap(stack, if_offered);
+    return simulate_bootstrap(stack, if_offered, nullptr);
   }
   const std::string key = debian_key(stack) + "\nand " + join(if_offered, " ");
   if (const auto known = recall(key, *since, context.cache())) {
@@ -85,7 +85,7 @@ DebianPackages list_bootstrap(const Stack& stack, const Strings& if_offered,
   }
   const Lock answer = {.stack = {.name = stack.name, .python = stack.python, .base = stack.base},
                        .glibc = {2, 17},
-                       .system = simulate_bootstrap(stack, if_offered)};
+                       .system = simulate_bootstrap(stack, if_offered, &context.cache())};
   keep_answer(key, answer, context.cache());
   return answer.system;
 }

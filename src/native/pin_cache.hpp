@@ -8,7 +8,7 @@
 
 namespace stackpin {
 
-/// apt and micromamba take seconds for each answer, and a matrix asks them the same thing many
+/// apt and micromamba take seconds for each answer, and stacks ask them the same thing many
 /// times. This keeps their answers in the cache, and offers them as pins to keep.
 class NativePinCache {
  public:

@@ -30,10 +30,15 @@ struct Deflated {
 ///
 /// A zip member and a gzip member hold the same deflate stream, and gzip members concatenate. So
 /// a file from a wheel is never compressed again: it is inflated once, for the diff ID and to
-/// check its CRC. That leaves SHA-256 as the main cost, so each of the two runs on its own thread.
+/// check its CRC. While a processor is idle, each of the two SHA-256 hashes runs on its own thread.
 class LayerWriter {
  public:
-  LayerWriter(const Cache& cache, Compression compression);
+  /// With `is_known`, wheels' files are neither inflated nor checked, and the layer has no diff ID.
+  /// The caller has one for the digest that it expects.
+  LayerWriter(const Cache& cache, Compression compression, bool is_known = false);
+  LayerWriter(const LayerWriter&) = delete;
+  LayerWriter& operator=(const LayerWriter&) = delete;
+  ~LayerWriter();
 
   /// For entries whose content is not in a wheel.
   TarWriter& tar() { return m_tar; }
@@ -47,8 +52,12 @@ class LayerWriter {
   Layer finish(std::string description);
 
  private:
+  /// Tells the tar writer of a file whose plain bytes nobody needs.
+  void skip(std::uint64_t size);
+
   const Cache& m_cache;
   Compression m_compression;
+  bool m_is_known;
   bool m_splicing = false;
   PendingFile m_blob;
   Sha256 m_plain_hash;

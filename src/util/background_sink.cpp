@@ -27,6 +27,24 @@ void BackgroundSink::write(std::string_view bytes) {
   }
 }
 
+void BackgroundSink::write_here(std::string_view bytes) {
+  constexpr std::size_t worth_a_call = std::size_t{32} * 1024;
+  if (m_filling.size() + bytes.size() < worth_a_call) {
+    m_filling += bytes;
+    return;
+  }
+  {
+    std::unique_lock lock(m_mutex);
+    m_changed.wait(lock, [this] { return m_pending == 0 || m_failure; });
+    if (m_failure) {
+      std::rethrow_exception(m_failure);
+    }
+  }
+  m_consumer(m_filling);
+  m_filling.clear();
+  m_consumer(bytes);
+}
+
 void BackgroundSink::finish() {
   hand_over();
   close();
@@ -42,6 +60,7 @@ void BackgroundSink::hand_over() {
     std::rethrow_exception(m_failure);
   }
   m_full.emplace_back().swap(m_filling);
+  ++m_pending;
   if (!m_spare.empty()) {
     m_filling.swap(m_spare.back());
     m_spare.pop_back();
@@ -68,6 +87,7 @@ void BackgroundSink::consume() {
     buffer.clear();
     lock.lock();
     m_failure = failure;
+    --m_pending;
     m_spare.push_back(std::move(buffer));
     m_changed.notify_all();
   }

@@ -24,6 +24,9 @@ class BackgroundSink {
   /// Throws what the consumer threw, if it has.
   void write(std::string_view bytes);
 
+  /// The same, but the consumer runs on this thread. That spares a copy where no processor is idle.
+  void write_here(std::string_view bytes);
+
   /// Returns when the consumer has taken everything. Throws what it threw.
   void finish();
 
@@ -39,6 +42,8 @@ class BackgroundSink {
   std::deque<std::string> m_full;
   std::vector<std::string> m_spare;
   bool m_closed = false;
+  /// Buffers that were handed over, and are not consumed yet.
+  std::size_t m_pending = 0;
   std::exception_ptr m_failure;
   std::thread m_thread;
 };

@@ -88,8 +88,11 @@ Locker::Solution Locker::solve(const StackSource& source, const std::optional<Lo
                                const Context& context) const {
   LockOptions options = m_options;
   options.upgrade = options.upgrade || source.stack.mode != Mode::pinned;
-  options.reuse_pins_since =
-      options.upgrade || options.upgrade_system ? m_start : m_start - std::chrono::hours(1);
+  // A lone stack with no audit needs no cache, and so locks where none can be written.
+  if (!source.cell.name.empty() || !options.no_audit) {
+    options.reuse_pins_since =
+        options.upgrade || options.upgrade_system ? m_start : m_start - std::chrono::hours(1);
+  }
   if (!source.cell.name.empty()) {
     PinnedNames own;
     if (previous) {

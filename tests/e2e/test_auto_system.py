@@ -240,3 +240,12 @@ def test_a_variable_of_the_image_may_choose_what_is_imported(stackpin, index):
     assert lock(stackpin, ["layers"], '[image]\nenv = { BACKEND = "jax" }\n')["findings"] == []
     stackpin.write_stack(["layers"])
     assert "imports absent" in stackpin(*LOCK, status=1).stdout
+
+
+def test_a_second_stack_does_not_list_debians_packages_again(stackpin, tmp_path):
+    variables = {"STANDIN_LOG": (log := tmp_path / "log")}
+    for options, listings in [((), 1), ((), 1), (("--upgrade-system",), 2)]:
+        stackpin.lock_path.unlink(missing_ok=True)
+        stackpin.write_stack([], name=f"stack-{listings}")
+        stackpin("lock", "stack.toml", *options, env=variables)
+        assert len(log.read_text().splitlines()) == listings

@@ -121,3 +121,11 @@ def test_shells_complete_commands_flags_choices_and_files(stackpin, tmp_path, sh
     }.items():
         shown = run(*complete(script, line), cwd=stackpin.folder, env=variables)
         assert {row.split("\t")[0] for row in shown.splitlines() if row} == expected, line
+
+
+def test_a_long_step_says_that_it_is_still_at_work(stackpin):
+    stackpin.write_stack([])
+    stackpin("lock", "stack.toml")
+    result = stackpin("build", "stack.toml", env={"STANDIN_SECONDS": 7})
+    assert "  bootstrapping: " in result.stderr
+    assert " s so far\n" in result.stderr

@@ -19,7 +19,7 @@ START = """
     docker-registry serve "$1/registry.yml" &
     if [ -n "$5" ]; then
         serve_stargz /run/stargz.sock "$1/data/stargz" "$5" &
-until [ -S /run/stargz.sock ]; do kill -0 $! && sleep 0.05 || exit; done
+        until [ -S /run/stargz.sock ]; do kill -0 $! && sleep 0.05 || exit; done
     fi
     containerd --config "$1/containerd.toml" &
     until [ -S /run/containerd/containerd.sock ]; do kill -0 $! && sleep 0.05 || exit; done
