@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Tries field cases on their real wheels: scripts/field_cases.py CASES.json [ID...]
 
-It downloads tens of gigabytes, and deletes each wheel once it is scanned. The facts stay in the
-cache, so a second audit downloads nothing. A case that only an import shows is installed and
+It downloads tens of gigabytes, and deletes each wheel once it is scanned. The facts stay in
+build/field-cases, so a second audit downloads nothing. A case that only an import shows is installed and
 tested, for which uv must find or fetch its Python. Each audit runs twice, with the shipped facts and
 with a full scan. Exits 1 if those two differ, or if a working case gets an error.
 """
@@ -42,7 +42,12 @@ def audit(case: dict[str, Any], shipped_facts: str) -> Any:
             subject.write_text("\n".join(case["packages"]))
             options += ["--glibc", case.get("glibc", "2.35")]
         command = [str(STACKPIN), "audit", str(subject), *options]
-        variables = os.environ | {"STACKPIN_SHIPPED_FACTS": shipped_facts}
+        # Apart, or what a full scan has left would take the place of the shipped facts.
+        cache = str(STACKPIN.with_name("field-cases") / shipped_facts)
+        variables = os.environ | {
+            "STACKPIN_SHIPPED_FACTS": shipped_facts,
+            "STACKPIN_CACHE_DIR": cache,
+        }
         result = subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=False)
         return json.loads(result.stdout)
 
@@ -93,7 +98,6 @@ def main() -> int:
         if case.get("caught_by") == "test":
             verdict, lines = test(case)
         else:
-            # In this order, since what a full scan leaves in the cache is always preferred.
             quick, full = audit(case, "1"), audit(case, "0")
             agree.append(all(quick.get(key) == full.get(key) for key in ("findings", "wheels")))
             verdict, findings = judge(case, quick)

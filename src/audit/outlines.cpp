@@ -152,19 +152,25 @@ std::optional<PackageFacts> facts_by_outline(const LockedPackage& wheel, const s
   return facts;
 }
 
-void share_outline(const LockedPackage& wheel, const PackageFacts& facts, const Cache& cache) {
+void share_outline(const LockedPackage& wheel, const PackageFacts& facts, const Cache& cache,
+                   bool replaces) {
   if (shared_place().empty() || is_shared_by_server() || wheel.size < smallest_outlined ||
       wheel.source || std::ranges::any_of(facts.libraries, &LibraryFacts::corrupt)) {
     return;
   }
   const fs::path file = cache.wheel(wheel.sha256);
+  const fs::path path = shared_path(wheel);
+  std::error_code cause;
+  // A wheel that was not scanned just now may have left the cache, or been damaged there.
+  if (!replaces && (fs::exists(path, cause) || !has_size(file, wheel.size) ||
+                    sha256_of_file(file) != wheel.sha256)) {
+    return;
+  }
   const std::vector<Extent> extents = extents_without_libraries(file);
   std::uint64_t needed = 0;
   for (const Extent& extent : extents) {
     needed += extent.size;
   }
-  const fs::path path = shared_path(wheel);
-  std::error_code cause;
   fs::create_directories(path.parent_path(), cause);
   // Many who read a team's facts may not write them.
   if (needed > wheel.size / 2 || access(path.parent_path().c_str(), W_OK) != 0) {

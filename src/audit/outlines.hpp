@@ -22,6 +22,7 @@ std::optional<PackageFacts> facts_by_outline(const LockedPackage& wheel, const s
                                              const NetworkSettings& network, const Cache& cache);
 
 /// Writes the outline of a wheel in the cache into the team's folder, if that would spare much.
-void share_outline(const LockedPackage& wheel, const PackageFacts& facts, const Cache& cache);
+void share_outline(const LockedPackage& wheel, const PackageFacts& facts, const Cache& cache,
+                   bool replaces);
 
 }  // namespace stackpin

@@ -57,7 +57,7 @@ void scan_whole(const std::vector<Unseen>& unseen, const Cache& cache) {
     const auto& [wheel, facts] = unseen[i];
     Progress::Item item(progress, wheel->name, wheel->size);
     *facts = scan_cached_wheel(*wheel, cache);
-    share_outline(*wheel, *facts, cache);
+    share_outline(*wheel, *facts, cache, true);
     item.set_done(wheel->size);
   });
 }
@@ -69,7 +69,11 @@ std::optional<PackageFacts> known_facts(const LockedPackage& package, const Cach
                         .requirements = package.unbuilt_requirements};
   }
   auto facts = recall_facts(package, cache);
-  return facts ? std::move(facts) : recall_outlined_facts(package, cache);
+  if (!facts) {
+    return recall_outlined_facts(package, cache);
+  }
+  share_outline(package, *facts, cache, false);
+  return facts;
 }
 
 }  // namespace

@@ -118,12 +118,25 @@ class ImageAssembler {
     });
   }
 
-  /// The audit has seen the paths of those that are not here.
-  void check_wheel_layers() const {
+  /// Layers that are still in a registry are fetched for this only if nothing else vouches for
+  /// them.
+  void check_wheel_layers() {
+    const auto is_collision = [](const Finding& finding) {
+      return finding.code == "file-collision" && finding.severity == Severity::error;
+    };
+    bool is_audited = m_lock.audit && std::ranges::none_of(m_lock.audit->findings, is_collision);
+    std::set<std::string> images;
+    for (Layer& layer : m_wheel_layers) {
+      images.insert(layer.origin ? layer.origin->str() : "");
+      // The audit sees no scripts. So a layer that might collide with one is never offered.
+      if (!layer.origin && has_folder_in(layer, m_place.scripts(), m_cache)) {
+        layer.inputs.clear();
+        is_audited = false;
+      }
+    }
     std::vector<Layer> layers = m_wheel_layers;
-    const auto is_remote = [](const Layer& layer) { return layer.origin.has_value(); };
-    if (m_lock.audit || std::ranges::all_of(layers, is_remote)) {
-      std::erase_if(layers, is_remote);
+    if (is_audited || images.size() == 1) {
+      std::erase_if(layers, [](const Layer& layer) { return layer.origin.has_value(); });
     }
     fetch_layers(layers, m_cache);
     require_files_apart_from_folders(layers, m_cache);

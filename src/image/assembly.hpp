@@ -21,6 +21,8 @@ struct BuildOptions {
   LayerOffers offers;
   /// Refuses whatever turns out to differ from the lock.
   bool frozen = false;
+  /// Every wheel ends up in the cache, even one whose layer was there or was offered.
+  bool needs_all_wheels = false;
   /// Leaves out all but the base, to give a Dockerfile something to start from.
   bool base_only = false;
   /// How many layers are built at once. Each has three threads and about 6 MB of buffers.

@@ -157,7 +157,7 @@ Layer BytecodeBuilder::build(const WheelGroup& wheels, const OfferedParts& parts
   Strings names;
   for (const LockedPackage& package : wheels) {
     names.push_back(package.name);
-    tree.begin_part(inputs_of_layer({package}));
+    tree.begin_part(inputs_of_layer({package}), true);
     if (parts.has(inputs_of_layer({package}))) {
       parts.add_to(tree, inputs_of_layer({package}));
       continue;

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include <algorithm>
 #include "archive/tar.hpp"
 
 namespace stackpin {
@@ -57,6 +58,13 @@ void require_files_apart_from_folders(const std::vector<Layer>& layers, const Ca
     }
   }
   cache.write_record(inputs, "");
+}
+
+bool has_folder_in(const Layer& layer, const std::string& parent, const Cache& cache) {
+  const std::string start = parent + "/";
+  return std::ranges::any_of(paths_in(layer, cache), [&](const std::string& path) {
+    return path.starts_with(start) && path.ends_with('/') && path != start;
+  });
 }
 
 }  // namespace stackpin

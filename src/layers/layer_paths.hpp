@@ -13,4 +13,7 @@ void remember_paths(const Layer& layer, const FileTree& tree, const Cache& cache
 /// install both, while in an image the upper one would silently delete the other.
 void require_files_apart_from_folders(const std::vector<Layer>& layers, const Cache& cache);
 
+/// Whether it has a folder directly in `parent`.
+bool has_folder_in(const Layer& layer, const std::string& parent, const Cache& cache);
+
 }  // namespace stackpin

@@ -34,10 +34,9 @@ void FileTree::add(const std::string& path, Node node) {
   }
   if (existing != m_nodes.end()) {
     Node& old = existing->second;
-    // Only these are sure to be compressed alike, whichever wheel gives them.
     const bool is_same = old.size_and_crc() == node.size_and_crc() &&
                          old.executable == node.executable &&
-                         (node.size_and_crc().first == 0 || path.ends_with(".pyc"));
+                         (node.size_and_crc().first == 0 || m_is_compressed_here);
     for (const std::size_t part : old.parts) {
       if (!is_same && part + 1 != m_parts.size()) {
         m_spoiled_parts.insert(part);
@@ -67,7 +66,8 @@ void FileTree::note_part(std::string path) {
   }
 }
 
-void FileTree::begin_part(const std::string& inputs) {
+void FileTree::begin_part(const std::string& inputs, bool is_compressed_here) {
+  m_is_compressed_here = is_compressed_here;
   m_parts.push_back(inputs);
 }
 

@@ -39,7 +39,8 @@ class FileTree {
   void add_deflated(const std::string& path, const Deflated& file, bool executable);
 
   /// All that is added from now on is one wheel's, whose layer alone would have these inputs.
-  void begin_part(const std::string& inputs);
+  /// With `is_compressed_here`, equal files of two parts also have equal compressed bytes.
+  void begin_part(const std::string& inputs, bool is_compressed_here = false);
 
   /// For Layer::parts. It leaves out a part of which a later one replaced a file.
   [[nodiscard]] std::string parts() const;
@@ -79,6 +80,7 @@ class FileTree {
 
   std::map<std::string, Node> m_nodes;
   Strings m_parts;
+  bool m_is_compressed_here = false;
   std::set<std::size_t> m_spoiled_parts;
 };
 

@@ -111,7 +111,10 @@ Layer in_format(const Layer& layer, LayerFormat format, const Cache& cache) {
   const std::string inputs = fmt::format("converted layer\n{} {}", name_of(format), layer.diff_id);
   std::optional<Layer> converted = recall_layer(cache, inputs);
   if (!converted) {
-    remember_layer(cache, inputs, converted.emplace(convert(layer, format, cache)));
+    // One that stays as it was has bytes that its diff ID does not decide.
+    if (converted.emplace(convert(layer, format, cache)).digest != layer.digest) {
+      remember_layer(cache, inputs, *converted);
+    }
   }
   // Other inputs may have given the same tar.
   converted->description = layer.description;

@@ -68,7 +68,8 @@ LayerParts::LayerParts(Layer layer, Compression compression, const Cache& cache)
   stream_checked(m_layer, cache, [](std::string_view) {});
   // Another format's bytes follow from the plain tar alone.
   const std::map<std::uint64_t, Deflated> spliced =
-      compression == Compression::splice && m_layer.format == Layer().format
+      compression == Compression::splice && m_layer.media_type == media::gzip_layer &&
+              m_layer.toc.empty()
           ? spliced_in(m_blob.bytes())
           : std::map<std::uint64_t, Deflated>();
   read_tar(cache.blob(m_layer.digest), [&](const TarEntry& header, const TarContent& content) {

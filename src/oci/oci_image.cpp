@@ -187,8 +187,11 @@ Image make_image(const Base& base, const std::vector<Layer>& layers, const Stack
     manifest["layers"].push_back({{"mediaType", layer.media_type},
                                   {"digest", "sha256:" + layer.digest},
                                   {"size", layer.size}});
-    if (const Annotations annotations = annotations_of(layer, manifest["layers"].size() > foreign);
-        !annotations.empty() && !base.is_without_records) {
+    Layer recorded = layer;
+    recorded.inputs = base.is_without_records ? "" : layer.inputs;
+    if (const Annotations annotations =
+            annotations_of(recorded, manifest["layers"].size() > foreign);
+        !annotations.empty()) {
       manifest["layers"].back()["annotations"] = annotations;
     }
   }

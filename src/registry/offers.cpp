@@ -30,6 +30,9 @@ std::vector<Layer> offered_by(const ImageReference& name, const Platform& platfo
   parallel_for(layers.size(), 2 * parallel_transfers,
                [&](std::size_t i) { layers[i].is_borrowed = repository.has_layer(layers[i]); });
   std::erase_if(layers, [](const Layer& layer) { return !layer.is_borrowed; });
+  for (Layer& layer : layers) {
+    layer.origin = name;
+  }
   return layers;
 }
 

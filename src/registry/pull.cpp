@@ -57,7 +57,9 @@ void fetch_layers(const std::vector<Layer>& layers, const Cache& cache) {
     if (layer.origin && !has_size(cache.blob(layer.digest), layer.size)) {
       absent.push_back(layer);
       total += layer.size;
-      repositories.try_emplace(layer.origin->str(), *layer.origin, Repository::Access::read);
+      repositories.try_emplace(
+          layer.origin->str(), *layer.origin,
+          layer.is_borrowed ? Repository::Access::read_current : Repository::Access::read);
     }
   }
   if (absent.empty()) {
@@ -67,8 +69,14 @@ void fetch_layers(const std::vector<Layer>& layers, const Cache& cache) {
                   repositories.begin()->first, human_size(total)));
   Progress progress("downloading", total);
   parallel_for(absent.size(), parallel_transfers, [&](std::size_t i) {
-    repositories.at(absent[i].origin.value_or(ImageReference()).str())
-        .download(absent[i], cache, progress);
+    try {
+      repositories.at(absent[i].origin.value_or(ImageReference()).str())
+          .download(absent[i], cache, progress);
+    } catch (const Error& error) {
+      throw absent[i].is_borrowed && error.status() != Exit::interrupted
+          ? error.with_hint("try again, or make the layer anew with --no-cache-from")
+          : Error(error);
+    }
   });
 }
 

@@ -121,6 +121,8 @@ class Builder {
     }
     const std::vector<Output> outputs = outputs_of(source);
     BuildOptions options = m_options;
+    // The SBOM lists what each wheel has inside it.
+    options.needs_all_wheels = m_request.attest;
     const Cache& cache = context.cache();
     std::optional<Pusher> pusher;
     if (m_request.push) {

@@ -1,12 +1,14 @@
 #include "workflow/build_image.hpp"
 
+#include "fetch/fetch.hpp"
 #include "sources/fetch_sources.hpp"
 
 namespace stackpin {
 
 BuiltImage build_image(const Lock& lock, const BuildOptions& options, const Context& context) {
   // Offered layers may spare every source build. On another base, the audit reads all wheels.
-  if (options.offers && !options.base && (lock.base || lock.stack.bootstrap_suite())) {
+  if (options.offers && !options.needs_all_wheels && !options.base &&
+      (lock.base || lock.stack.bootstrap_suite())) {
     std::vector<Finding> findings;
     const auto keep_findings = [&] {
       context.findings.insert(context.findings.end(), findings.begin(), findings.end());
@@ -27,7 +29,11 @@ BuiltImage build_image(const Lock& lock, const BuildOptions& options, const Cont
   if (!options.base_only) {
     fetch_sources(installed, options.frozen, context);
   }
-  return assemble_image(lock, std::move(installed.packages), options, context);
+  BuiltImage built = assemble_image(lock, std::move(installed.packages), options, context);
+  if (options.needs_all_wheels) {
+    fetch_wheels(lock, built.installed.packages, context);
+  }
+  return built;
 }
 
 }  // namespace stackpin

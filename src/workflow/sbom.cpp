@@ -78,9 +78,8 @@ void add_python_of_base(const Lock& lock, const SystemDescription& system, SbomD
 }
 
 void read_wheels(const Lock& lock, SbomDetails& details, const Context& context) {
-  const std::string cause =
-      cause_of_failure([&] { fetch_metadata(lock, context); }) +
-      cause_of_failure([&] { details.metadata = cached_metadata(lock, context.cache()); });
+  std::string cause = cause_of_failure([&] { fetch_metadata(lock, context); });
+  cause += cause_of_failure([&] { details.metadata = cached_metadata(lock, context.cache()); });
   Strings unread;
   for (const LockedPackage& package : lock.packages) {
     if (details.metadata.contains(package.name)) {

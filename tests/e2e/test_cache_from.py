@@ -231,3 +231,34 @@ def test_a_source_is_built_only_if_its_layer_is_not_offered(stackpin, index, pus
     assert (report["digest"], "sources" in report["timings"]) == (digest, False)
     report, _ = fresh(stackpin, index, *push, "-t", push[-1] + ":2", "--compression=zstd")
     assert "sources" in report["timings"]
+
+
+@pytest.mark.parametrize("first", ["file", "folder"])
+@pytest.mark.parametrize("place", ["", "{}-1.0.data/scripts/"])
+def test_a_collision_with_a_borrowed_layer_is_refused(stackpin, index, push, first, place):
+    for name, path in [("nvidia_file", "x"), ("nvidia_folder", "x/y")]:
+        index.add(name.replace("_", "-"), files={place.format(name) + path: "text"})
+    relock(stackpin, [f"nvidia-{first}"])
+    stackpin(*BUILD, *push)
+    waiver = '[[waive]]\ncode = "file-collision"\npackage = "nvidia-folder"\nreason = "none"\n'
+    stackpin.write_stack(["nvidia-file", "nvidia-folder"], waiver)
+    stackpin("lock", "stack.toml")
+    assert "both a file" in fresh(stackpin, index, *push, status=2)[0]["error"]["message"]
+
+
+def test_equal_files_that_were_compressed_apart_stay_apart(stackpin, index, push):
+    first, last = sorted(mates_of("odd", 2))
+    index.add(first, files={"shared.pyc": Member(b"abc" * 999)})
+    index.add(last, files={"shared.pyc": Member(b"abc" * 999, stored=True)})
+    relock(stackpin, [first, last])
+    stackpin(*BUILD, *push)
+    relock(stackpin, [first])
+    assert fresh(stackpin, index, *push)[0]["digest"] == cold(stackpin, index)
+
+
+def test_the_sbom_is_as_full_as_that_of_a_cold_build(stackpin, index, push):
+    index.add("big", files={"big.bin": random.Random(1).randbytes(17_000_000)})
+    relock(stackpin, ["big"])
+    first = stackpin.json(*BUILD, *push, "--attest")
+    again, _ = fresh(stackpin, index, *push, "--attest")
+    assert (again["findings"], again["borrowed_layers"]) == (first["findings"], 2)

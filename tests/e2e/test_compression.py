@@ -14,7 +14,7 @@ import zlib
 import pytest
 from conftest import require
 from support import images
-from support.cli import run
+from support.cli import ROOT, run
 from support.index import Index
 from support.newer_docker import MIRROR, newer_docker
 from support.registry import Registry
@@ -158,3 +158,10 @@ def test_the_snapshotter_runs_estargz_without_pulling_it(real, pushed):
         run("docker", "pull", name := f"{MIRROR}/app:estargz", env=node)
         real("test", name, "--device=cpu", "--engine=docker", env=node)
         assert node.bytes_on_its_network() < 60_000_000
+
+
+def test_a_bundle_of_an_earlier_release_can_be_pulled_lazily(stackpin):
+    bundle = ROOT / "tests/released/0.2.0/app.bundle.tar"
+    stackpin("build", "--bundle", bundle, "--compression=estargz", "-o", "oci:layout")
+    layers = images.manifest(stackpin.folder / "layout")["layers"]
+    assert {tuple(layer["annotations"]) for layer in layers} == {(TOC,)}

@@ -65,3 +65,10 @@ def test_after_a_fault_the_whole_wheel_is_scanned(stackpin, index, team, tmp_pat
     place = "http://127.0.0.1:1" if fault == "server down" else tmp_path / "team"
     assert audit(stackpin, index, STACKPIN_SHARED_FACTS=place) == team
     assert (BIG, None) in index.downloads
+
+
+def test_a_warm_cache_fills_a_new_folder(stackpin, team, tmp_path):
+    variables = {"STACKPIN_SHARED_FACTS": tmp_path / "new"}
+    stackpin("audit", "in.txt", "--python=3.13", status=1, env=variables)
+    ((old,), (new,)) = ((tmp_path / name).iterdir() for name in ("team", "new"))
+    assert (new.name, new.read_bytes()) == (old.name, old.read_bytes())

@@ -115,6 +115,9 @@ def newer_docker(size="64m", storage=None, stargz=None, rate=""):
         try:
             wait_until(answers)
             yield variables
+        except Exception as error:
+            error.add_note(Path(log.name).read_text()[-4000:])
+            raise
         finally:
             daemon.kill()
             daemon.wait()

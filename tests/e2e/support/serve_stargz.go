@@ -7,11 +7,17 @@ import (
 	"encoding/json"
 	"log"
 	"net"
+	"net/http"
 	"os"
 
 	api "github.com/containerd/containerd/api/services/snapshots/v1"
 	"github.com/containerd/containerd/contrib/snapshotservice"
-	"github.com/containerd/stargz-snapshotter/service"
+	"github.com/containerd/containerd/reference"
+	"github.com/containerd/containerd/remotes/docker"
+	"github.com/containerd/stargz-snapshotter/fs"
+	"github.com/containerd/stargz-snapshotter/fs/config"
+	"github.com/containerd/stargz-snapshotter/fs/source"
+	"github.com/containerd/stargz-snapshotter/snapshot"
 	"google.golang.org/grpc"
 )
 
@@ -21,10 +27,28 @@ func must(err error) {
 	}
 }
 
+func onLoopback(image reference.Spec) ([]docker.RegistryHost, error) {
+	client := docker.WithClient(&http.Client{Transport: http.DefaultTransport})
+	plain := docker.WithPlainHTTP(docker.MatchLocalhost)
+	return docker.ConfigureDefaultRegistries(client, plain)(image.Hostname())
+}
+
+// Docker labels a layer as Kubernetes does, and not as the snapshotter's own client does.
+func sourcesOf(labels map[string]string) ([]source.Source, error) {
+	const given, wanted = "containerd.io/snapshot/cri.", "containerd.io/snapshot/remote/stargz."
+	return source.FromDefaultLabels(onLoopback)(map[string]string{
+		wanted + "reference": labels[given+"image-ref"],
+		wanted + "digest":    labels[given+"layer-digest"],
+		wanted + "layers":    labels[given+"image-layers"],
+	})
+}
+
 func main() {
-	var settings service.Config
+	var settings config.Config
 	must(json.Unmarshal([]byte(os.Args[3]), &settings))
-	snapshotter, err := service.NewStargzSnapshotterService(context.Background(), os.Args[2], &settings)
+	files, err := fs.NewFilesystem(os.Args[2]+"/files", settings, fs.WithGetSources(sourcesOf))
+	must(err)
+	snapshotter, err := snapshot.NewSnapshotter(context.Background(), os.Args[2]+"/snapshots", files)
 	must(err)
 	server := grpc.NewServer()
 	api.RegisterSnapshotsServer(server, snapshotservice.FromSnapshotter(snapshotter))
