@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the first lock of a stack, with every cache empty, against uv resolving the same packages."""
+"""Times the first lock of a stack, with every cache empty, against uv on the same packages."""
 
 import argparse
 import statistics

@@ -35,6 +35,13 @@ from measure import (
 SMALL_PACKAGE = "typing-extensions"
 
 
+def kinds_of_wheels() -> Iterator[str]:
+    """Those whose layers' digests ship with stackpin are not inflated."""
+    for kind, setting in [("as unknown wheels", "0"), ("as known wheels", "1")]:
+        os.environ["STACKPIN_SHIPPED_FACTS"] = setting
+        yield kind
+
+
 def hash_rate() -> float:
     """Bytes a second of SHA-256 on one processor, at best."""
     block = bytes(256 * 1024)
@@ -98,11 +105,13 @@ class Bench:
             yield name
 
     def time_layers(self) -> None:
-        times = []
-        for _ in range(3):
-            self.forget_layers()
-            times.append(seconds(self.stackpin("build")))
-        taken = sorted(times)[1]
+        medians = {}
+        for kind in kinds_of_wheels():
+            times = []
+            for _ in range(3):
+                self.forget_layers()
+                times.append(seconds(self.stackpin("build")))
+            medians[kind] = sorted(times)[1]
         layers = [path for path in self.blobs() - self.of_base if is_gzip(path)]
         plain, inflating = inflate(layers)
         compressed = sum(path.stat().st_size for path in layers)
@@ -110,20 +119,24 @@ class Bench:
         limit = (hashing + inflating) / len(os.sched_getaffinity(0))
         print(f"layers of {compressed / 1e9:.2f} GB, and {plain / 1e9:.2f} GB unpacked")
         print(f"  one processor hashes them in {hashing:.1f} s, and inflates in {inflating:.1f} s")
-        print(f"  made in {taken:.1f} s, {taken / limit:.2f} times the limit of {limit:.1f} s")
+        for kind, taken in medians.items():
+            print(f"  {kind}: {taken:.1f} s, {taken / limit:.2f} times the limit of {limit:.1f} s")
 
-    def time_push(self) -> float:
-        times = []
-        for turn in range(3):
-            with self.registry() as name:
-                push = self.stackpin("build", "--push", "-t", name)
-                times.append(seconds(push))
-                if turn == 2:
-                    print(f"stackpin to the registry: {sorted(times)[1]:.1f} s")
-                    print(f"  again: {seconds(push, runs=5):.2f} s")
-                    self.time_new_runner("with an empty cache", push)
-                    self.time_small_change(push)
-        return sorted(times)[1]
+    def time_push(self) -> dict[str, float]:
+        medians = {}
+        for kind in kinds_of_wheels():
+            times = []
+            for _ in range(3):
+                with self.registry() as name:
+                    times.append(seconds(self.stackpin("build", "--push", "-t", name)))
+            medians[kind] = sorted(times)[1]
+            print(f"stackpin to the registry, {kind}: {medians[kind]:.1f} s")
+        with self.registry() as name:
+            output_of(push := self.stackpin("build", "--push", "-t", name))
+            print(f"  again: {seconds(push, runs=5):.2f} s")
+            self.time_new_runner("with an empty cache", push)
+            self.time_small_change(push)
+        return medians
 
     def time_new_runner(self, label: str, push: Command) -> None:
         """A build that takes nothing from the registry must then give the same digest."""
@@ -208,9 +221,8 @@ def main() -> None:
         ours = bench.time_push()
         for layers in arguments.peer_layers:
             taken = bench.time_peer(layers)
-            print(
-                f"BuildKit and uv, in {layers} layers: {taken:.0f} s, {taken / ours:.1f} times ours"
-            )
+            ratios = ", ".join(f"{taken / own:.1f} times ours {kind}" for kind, own in ours.items())
+            print(f"BuildKit and uv, in {layers} layers: {taken:.0f} s, {ratios}")
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@
 """Tries field cases on their real wheels: scripts/field_cases.py CASES.json [ID...]
 
 It downloads tens of gigabytes, and deletes each wheel once it is scanned. The facts stay in
-build/field-cases, so a second audit downloads nothing. A case that only an import shows is installed and
-tested, for which uv must find or fetch its Python. Each audit runs twice, with the shipped facts and
-with a full scan. Exits 1 if those two differ, or if a working case gets an error.
+build/field-cases, so a second run downloads nothing. A case that only an import shows is installed
+and tested, for which uv must find or fetch its Python. Each audit runs twice, with the shipped
+facts and with a full scan. Exits 1 if those two differ, or if a working case gets an error.
 """
 
 import calendar

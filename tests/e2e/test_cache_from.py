@@ -1,4 +1,4 @@
-"""A runner with an empty cache takes layers from a real registry, and gives a cold build's digest."""
+"""A runner with an empty cache takes layers from a registry, and gives a cold build's digest."""
 
 import hashlib
 import json
