@@ -35,13 +35,10 @@ def time_node(pull: str, rate: str, storage: Path, code: str) -> float:
         pulled = time.perf_counter() - start
         output_of(["docker", "run", "--rm", "--network=none", name, "python", "-c", code], node)
         taken, megabytes = time.perf_counter() - start, node.bytes_on_its_network() / 1e6
-        output_of([STACKPIN, "test", name, "--device=cpu", "--engine=docker", "--quiet"], node)
-        print(
-            f"  {pull}: {taken:.1f} s ({pulled:.1f} s to pull) and {megabytes:.0f} MB;"
-            f" `test` has passed at {time.perf_counter() - start:.1f} s"
-            f" and {node.bytes_on_its_network() / 1e6:.0f} MB",
-            end="",
-        )
+        print(f"  {pull}: {taken:.1f} s ({pulled:.1f} s to pull) and {megabytes:.0f} MB", end="")
+        if settings and not rate:
+            output_of([STACKPIN, "test", name, "--device=cpu", "--engine=docker", "-q"], node)
+            print(f"; `test` passes, after {node.bytes_on_its_network() / 1e6:.0f} MB", end="")
     return taken
 
 

@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view toc_name = "stargz.index.json";
 constexpr std::string_view landmark_name = ".prefetch.landmark";
 // A read fetches a whole chunk, and a loader touches pages all over a library.
-constexpr std::size_t chunk_size = std::size_t{1024} * 1024;
+constexpr std::size_t chunk_size = std::size_t{256} * 1024;
 constexpr std::size_t tar_block = 512;
 
 /// An entry, and its bytes in the tar.

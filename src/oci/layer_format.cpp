@@ -39,10 +39,10 @@ void write_zstd(const fs::path& source, const ByteSink& sink) {
 }
 
 /// Imports read many small files, which would each cost a request. The loader reads only some
-/// pages of a large library, and so those wait.
+/// pages of a large library, and Python no source that has bytecode, so those wait.
 bool is_read_at_start(const TarEntry& entry) {
   const std::string& path = entry.path;
-  return path.ends_with(".pyc") || path.ends_with(".py") || path.ends_with(".pth") ||
+  return path.ends_with(".pyc") || path.ends_with(".pth") ||
          path.ends_with(".dist-info/METADATA") || path.ends_with("/entry_points.txt") ||
          path.starts_with("etc/") || contains(path, "/bin/python3");
 }

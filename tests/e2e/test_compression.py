@@ -85,14 +85,14 @@ def test_estargz_layers_give_each_chunk_alone(stackpin):
             size = row.get("chunkSize") or sizes[row["name"]] - row.get("chunkOffset", 0)
             chunk = zlib.decompressobj(31).decompress(packed[row["offset"] :])[:size]
             assert digest(chunk) == row["chunkDigest"]
-            assert size <= 1 << 20
+            assert size <= 1 << 18
             contents[row["name"]] = contents.get(row["name"], b"") + chunk
         assert contents == {name: content for name, (_, content) in entries.items() if content}
         names = list(entries)
         places |= {name: i < names.index(".prefetch.landmark") for i, name in enumerate(names)}
         del entries[".prefetch.landmark"]
         assert entries == entries_of(gzip.decompress(default))
-    assert places[f"{images.SITE_PACKAGES}/odd/__init__.py"]
+    assert places[f"{images.SITE_PACKAGES}/odd-1.0.dist-info/METADATA"]
     assert not places[f"{images.SITE_PACKAGES}/odd/compressible.bin"]
 
 
