@@ -46,6 +46,9 @@ Layer import_layer(const fs::path& path, Layer layer, const Cache& cache) {
   layer.size = pending.file().size();
   layer.media_type = is_zstd ? media::zstd_layer : media::gzip_layer;
   layer.is_fresh = true;
+  // The lock pins this image by its configuration alone, so its manifest must not reach ours.
+  layer.inputs.clear();
+  layer.toc.clear();
   pending.publish(cache.blob(layer.digest));
   return layer;
 }
