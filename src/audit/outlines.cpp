@@ -161,6 +161,11 @@ void share_outline(const LockedPackage& wheel, const PackageFacts& facts, const 
   const fs::path file = cache.wheel(wheel.sha256);
   const fs::path path = shared_path(wheel);
   std::error_code cause;
+  fs::create_directories(path.parent_path(), cause);
+  // Many who read a team's facts may not write them.
+  if (access(path.parent_path().c_str(), W_OK) != 0) {
+    return;
+  }
   // A wheel that was not scanned just now may have left the cache, or been damaged there.
   if (!replaces && (fs::exists(path, cause) || !has_size(file, wheel.size) ||
                     sha256_of_file(file) != wheel.sha256)) {
@@ -171,9 +176,7 @@ void share_outline(const LockedPackage& wheel, const PackageFacts& facts, const 
   for (const Extent& extent : extents) {
     needed += extent.size;
   }
-  fs::create_directories(path.parent_path(), cause);
-  // Many who read a team's facts may not write them.
-  if (needed > wheel.size / 2 || access(path.parent_path().c_str(), W_OK) != 0) {
+  if (needed > wheel.size / 2) {
     return;
   }
   if (const auto packed = pack_outline(

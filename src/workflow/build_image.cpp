@@ -9,20 +9,12 @@ BuiltImage build_image(const Lock& lock, const BuildOptions& options, const Cont
   // Offered layers may spare every source build. On another base, the audit reads all wheels.
   if (options.offers && !options.needs_all_wheels && !options.base &&
       (lock.base || lock.stack.bootstrap_suite())) {
-    std::vector<Finding> findings;
-    const auto keep_findings = [&] {
-      context.findings.insert(context.findings.end(), findings.begin(), findings.end());
-    };
+    const std::size_t earlier = context.findings.size();
     try {
-      BuiltImage built =
-          assemble_image(lock, lock.packages, options, context.with_findings(findings));
-      keep_findings();
-      return built;
+      return assemble_image(lock, lock.packages, options, context);
     } catch (const UnbuiltWheel&) {
-      findings.clear();
-    } catch (...) {
-      keep_findings();
-      throw;
+      // The second try reports them again.
+      context.findings.resize(earlier);
     }
   }
   Lock installed = lock;
