@@ -1,9 +1,13 @@
-# Installs share/: the licence, the schemas, and the completions that the program itself prints.
+# Installs share/: the licence, the schemas, the set-ups for monitoring, and the completions that
+# the program itself prints.
 file(INSTALL "${source}/LICENSE" DESTINATION "${root}/share/doc/stackpin" TYPE FILE RENAME copyright)
 file(GLOB schemas "${source}/schemas/*.json")
 if(schemas)
   file(INSTALL ${schemas} DESTINATION "${root}/share/stackpin/schemas" TYPE FILE)
 endif()
+
+file(INSTALL "${source}/monitoring" DESTINATION "${root}/share/stackpin" TYPE DIRECTORY
+     USE_SOURCE_PERMISSIONS)
 
 set(bash bash-completion/completions/stackpin)
 set(fish fish/vendor_completions.d/stackpin.fish)

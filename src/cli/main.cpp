@@ -1,12 +1,15 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "cli/parser.hpp"
 #include "report/github.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
 #include "report/junit.hpp"
 #include "report/markdown.hpp"
+#include "report/metrics.hpp"
 #include "report/result_file.hpp"
 #include "report/text.hpp"
 #include "util/console.hpp"
@@ -70,9 +73,12 @@ class Program {
       return;
     }
     std::error_code absent;
-    if (!m_files.empty() && fs::equivalent(m_files[0].path(), *path, absent)) {
-      throw Error(Exit::bad_input, "--junit and --html both name " + *path,
-                  "give each a file of its own");
+    for (const ResultFile& file : m_files) {
+      if (fs::equivalent(file.path(), *path, absent)) {
+        throw Error(Exit::bad_input,
+                    fmt::format("{} and {} both name {}", file.option(), kind.option, *path),
+                    "give each a file of its own");
+      }
     }
     m_files.emplace_back(kind, *path, format);
   }
@@ -94,6 +100,13 @@ class Program {
       start_file(ResultFile::html,
                  [this](const Report& report) { return format_html(report, title()); });
     });
+    if (command_name(m_arguments) == "stackpin.doctor") {
+      attempt([&] {
+        start_file(ResultFile::metrics, [this](const Report& report) {
+          return format_metrics(report, std::ranges::count(m_arguments, "--passive") != 0);
+        });
+      });
+    }
     if (m_report.error) {
       return;
     }

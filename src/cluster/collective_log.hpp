@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cluster/expectation.hpp"
+#include "cluster/launcher_messages.hpp"
 #include "model/check.hpp"
 #include "model/finding.hpp"
 #include "util/text.hpp"
@@ -21,7 +22,6 @@ inline constexpr std::size_t most_ranks = 1'000'000;
 
 enum class Ending : std::uint8_t {
   finished,
-  unheard,  ///< The log has nothing of it.
   cut_off,  ///< The log ends before the rank does.
   died,
   failed,
@@ -35,11 +35,12 @@ struct Rank {
   std::string host;
   /// NCCL_TESTS_SPLIT makes several groups, and no data passes between them.
   std::size_t group = 0;
-  Ending ending = Ending::unheard;
+  Ending ending = Ending::cut_off;
   std::string detail;
   /// "cpu" if any of its results lay there. Empty if it gave none.
   std::string device;
-  /// "efa", "infiniband", "sockets" or NCCL's own name for another. Empty if nothing proves one.
+  /// "efa", "infiniband", "nvlink", "sockets" or NCCL's own name for another. Empty if nothing
+  /// proves one.
   std::string transport;
   std::uint64_t wrong = 0;
 };
@@ -60,19 +61,15 @@ struct CollectiveRun {
   bool is_all_reduce = true;
   /// What the job itself was written to ask.
   Expectation asked;
-  /// By number.
-  std::vector<Rank> ranks;
+  std::size_t rank_count = 0;
+  /// By number. Only those that the log names, since it may claim any count.
+  std::map<std::size_t, Rank> ranks;
   std::vector<Row> rows;
   /// The program's own verdicts, which its rows need not show.
   bool reports_wrong_values = false;
   bool reports_low_bandwidth = false;
+  LauncherMessages launcher;
 };
-
-/// From our records, among any other lines. None if there is no plan among them.
-std::optional<CollectiveRun> read_own_run(const Strings& lines);
-
-/// One for each test, from the output of nccl-tests and NCCL.
-std::vector<CollectiveRun> read_nccl_tests_runs(const Strings& lines);
 
 /// Checks of a run, and the findings behind those that fail.
 struct Verdict {

@@ -55,7 +55,7 @@ void Expectation::complete() {
   } else if (!instance.empty() && !gpus) {
     throw unknown_instance(instance);
   }
-  const Strings transports = {"auto", "efa", "infiniband", "any"};
+  const Strings transports = {"auto", "efa", "infiniband", "nvlink", "any"};
   if (transport && std::ranges::find(transports, *transport) == transports.end()) {
     throw Error(Exit::bad_input, fmt::format("unknown transport '{}'", *transport),
                 suggest(*transport, transports));

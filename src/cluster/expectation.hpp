@@ -13,7 +13,7 @@ struct Expectation {
   /// On each node.
   std::optional<std::size_t> gpus;
   std::optional<std::size_t> efa_devices;
-  /// "efa", "infiniband", "any", or "auto", which refuses only NCCL on sockets.
+  /// "efa", "infiniband", "nvlink", "any", or "auto", which refuses only NCCL on sockets.
   std::optional<std::string> transport;
   /// Bus bandwidth in GB/s. 0 is no floor.
   std::optional<double> min_bandwidth;

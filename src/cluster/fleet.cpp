@@ -136,7 +136,7 @@ void judge_node(const NodeReport& node, const Expectation& expected, Verdict& ve
   }
   if (faults.empty() && !launched) {
     add({"nothing-ran", Severity::error, "", "its report shows no kernel that ran",
-         "run the probe without --list"});
+         "run the probe without --list or --passive"});
   }
   const auto require = [&](std::size_t found, std::size_t wanted, const char* noun) {
     if (found < wanted) {

@@ -17,9 +17,6 @@ namespace {
 constexpr std::uint64_t mebibyte = 1U << 20U;
 // A host's name has 63 characters, and the MPI operator adds "-worker-" and a number.
 constexpr std::size_t longest_name = 48;
-// Above this, a sum of the test's values is no longer exact in FP32.
-constexpr std::size_t most_ranks_of_job = 50'000;
-
 void require(bool holds, const std::string& message, const std::string& hint) {
   if (!holds) {
     throw Error(Exit::bad_input, message, hint);

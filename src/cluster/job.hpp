@@ -9,6 +9,9 @@
 
 namespace stackpin::cluster {
 
+/// Above this, a sum of the test's values is no longer exact in FP32.
+inline constexpr std::size_t most_ranks_of_job = 50'000;
+
 enum class JobKind : std::uint8_t { job, mpijob, probe, gate, slurm };
 
 JobKind parse_job_kind(const std::string& text);

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "cluster/fleet.hpp"
-#include "cluster/mpirun_tags.hpp"
+#include "cluster/log_lines.hpp"
+#include "cluster/nccl_tests_log.hpp"
 #include "cluster/records.hpp"
 #include "util/characters.hpp"
 #include "util/error.hpp"
@@ -34,45 +34,6 @@ void add_missing(const char* code, const std::string& message, Verdict& verdict)
        "give the whole output of a job from `cluster write` or of nccl-tests, or host reports"});
 }
 
-void take_probe_records(const Evidence& log, const Strings& lines, std::vector<NodeReport>& nodes,
-                        Verdict& verdict) {
-  for (const Json& record : read_records(lines)) {
-    if (record["event"] == "report") {
-      nodes.push_back(NodeReport::parse(record.value("report", Json()).dump(), log.name));
-    } else if (record["event"] == "no-report") {
-      const auto text = [&](const char* key, const char* otherwise) {
-        return record.value(key, Json()).is_string() ? record[key].get<std::string>() : otherwise;
-      };
-      verdict.findings.push_back(
-          {"missing-node", Severity::error, "",
-           fmt::format("the probe did not run on {}: {}", text("host", "a node"),
-                       text("detail", "")),
-           "use an image that stackpin built for a GPU target, which holds the probe"});
-    }
-  }
-}
-
-/// A line that starts as a record and is none. Its node would otherwise go unnoticed.
-bool has_damaged_record(const Strings& lines) {
-  const auto marked = std::ranges::count_if(
-      lines, [](const std::string& line) { return contains(line, record_mark); });
-  return static_cast<std::size_t>(marked) != read_records(lines).size();
-}
-
-/// It fails no run by itself, but explains the fallback or the error that follows.
-void find_refusal_of_plugin(const Strings& lines, Verdict& verdict) {
-  if (std::ranges::any_of(lines, [](const std::string& line) {
-        return contains(line, "GDR disabled on GDR-supported instance type");
-      })) {
-    verdict.findings.push_back(
-        {"no-gpudirect", Severity::warning, "",
-         "aws-ofi-nccl refused to use EFA, since libfabric cannot reach the GPUs' memory",
-         "if `stackpin lock` warns of this too, follow its hint, or use a base on which AWS's EFA "
-         "installer has run; OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK=1 runs without it, at a cost in "
-         "bandwidth"});
-  }
-}
-
 void append(Verdict& whole, Verdict part, const std::string& label) {
   for (Check& check : part.checks) {
     check.name += label.empty() ? "" : "[" + label + "]";
@@ -84,85 +45,140 @@ void append(Verdict& whole, Verdict part, const std::string& label) {
   }
 }
 
-}  // namespace
-
-std::vector<Evidence> read_evidence(const Strings& paths) {
-  std::vector<Evidence> evidence;
-  for (const std::string& path : paths) {
-    if (path == "-") {
-      evidence.push_back({"standard input", read_user_bytes("/dev/stdin", Author::program)});
-    } else if (fs::is_directory(path)) {
-      const std::size_t before = evidence.size();
-      for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(path), {})) {
-        if (fs::is_regular_file(file) && !file.filename().string().starts_with('.')) {
-          evidence.push_back({file, read_user_bytes(file, Author::program)});
-        }
-      }
-      if (evidence.size() == before) {
-        evidence.push_back({path, ""});
-      }
-    } else if (fs::exists(path)) {
-      evidence.push_back({path, read_user_bytes(path, Author::program)});
-    } else {
-      throw Error(Exit::bad_input, path + " does not exist",
-                  "give logs or host reports, a folder of them, or - for standard input");
-    }
-  }
-  return evidence;
+/// A launcher may give each process's errors a file of their own, which a sound run leaves bare.
+bool is_error_stream(const std::string& name) {
+  return fs::path(name).filename() == "stderr" || name.ends_with(".err") ||
+         name.ends_with(".stderr");
 }
 
-Judgement judge(const std::vector<Evidence>& evidence, const Expectation& expected) {
-  Judgement result;
-  Verdict& verdict = result.verdict;
-  std::vector<NodeReport> nodes;
-  Strings all_lines;
-  for (const Evidence& each : evidence) {
-    const std::string text = decode_if_possible(each.text);
-    if (trim(text).starts_with('{')) {
-      nodes.push_back(NodeReport::parse(text, each.name));
-      continue;
+/// Reads a line at a time, and keeps only what it needs, since NCCL's logs can be huge.
+class Reader {
+ public:
+  void take(const Evidence& file) {
+    const std::string text = decode_if_possible(file.text);
+    const std::string_view content = trim(text);
+    if (content.starts_with('{')) {
+      m_nodes.push_back(NodeReport::parse(text, file.name));
+      return;
     }
-    const Strings lines = without_mpirun_tags(split_lines(text));
-    take_probe_records(each, lines, nodes, verdict);
-    all_lines.insert(all_lines.end(), lines.begin(), lines.end());
-    if (trim(text).empty()) {
-      add_missing("incomplete-log", each.name + " is empty", verdict);
-    } else if (has_damaged_record(lines)) {
-      add_missing("incomplete-log", each.name + " has a record that was cut short", verdict);
-    } else if (!contains(text, record_mark) && !contains(text, nccl_mark) &&
-               read_nccl_tests_runs(lines).empty()) {
+    m_shows_test = m_has_damaged_record = false;
+    // NCCL's messages among our records are of our own job, whose nodes have read them.
+    m_is_own = contains(text, record_mark) && !contains(text, "# nThread");
+    for_each_log_line(text, [&](std::string_view line) { take_line(line, file.name); });
+    if (m_has_damaged_record) {
+      add_missing("incomplete-log", file.name + " has a record that was cut short", m_verdict);
+    } else if (!m_shows_test && !is_error_stream(file.name)) {
+      const std::string_view end =
+          content.substr(content.size() - std::min<std::size_t>(content.size(), 600));
       add_missing("incomplete-log",
-                  fmt::format("{} shows no test. It ends:\n{}", each.name,
-                              last_lines(text, 3).substr(0, 600)),
-                  verdict);
+                  content.empty() ? file.name + " is empty"
+                                  : fmt::format("{} shows no test. It ends:\n{}", file.name,
+                                                last_lines(end, 3)),
+                  m_verdict);
     }
   }
 
-  result.runs = read_nccl_tests_runs(all_lines);
-  if (auto own = read_own_run(all_lines)) {
-    result.runs.push_back(std::move(*own));
-  } else if (std::ranges::any_of(read_records(all_lines),
-                                 [](const Json& record) { return record.contains("rank"); })) {
-    add_missing("incomplete-log", "the logs lack their first lines", verdict);
+  Judgement judge(const Expectation& expected) {
+    std::vector<CollectiveRun> runs = m_tests.finish();
+    if (auto own = read_own_run(m_records)) {
+      // Its nodes exit with 1 for what the verdict names, unless the options have overridden that.
+      own->launcher.killed = m_launcher.killed;
+      runs.push_back(std::move(*own));
+    } else if (std::ranges::any_of(m_records,
+                                   [](const Json& record) { return record.contains("rank"); })) {
+      add_missing("incomplete-log", "the logs lack their first lines", m_verdict);
+    }
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      append(m_verdict, judge_run(runs[i], expected),
+             runs.size() == 1 ? "" : fmt::format("test {}", i + 1));
+    }
+    // It fails no run by itself, but explains the fallback or the error that follows.
+    if (m_plugin_refused) {
+      m_verdict.findings.push_back(
+          {"no-gpudirect", Severity::warning, "",
+           "aws-ofi-nccl refused to use EFA, since libfabric cannot reach the GPUs' memory",
+           "if `stackpin lock` warns of this too, follow its hint, or use a base on which AWS's "
+           "EFA "
+           "installer has run; OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK=1 runs without it, at a cost in "
+           "bandwidth"});
+    }
+    if (!m_nodes.empty()) {
+      append(m_verdict, judge_fleet(std::move(m_nodes), expected), "");
+    }
+    const std::string& complaint =
+        m_launcher.killed.empty() ? m_launcher.failed : m_launcher.killed;
+    if ((m_verdict.checks.empty() && m_verdict.findings.empty()) ||
+        (m_nccl_started && runs.empty())) {
+      add_missing("incomplete-log", "there is no test's output to judge", m_verdict);
+    } else if (runs.empty() && expected.min_bandwidth.value_or(0) > 0) {
+      add_missing("incomplete-log", "--min-bandwidth needs the log of a collective test",
+                  m_verdict);
+    } else if (runs.empty() && !complaint.empty() && !has_error(m_verdict.findings)) {
+      add_missing("incomplete-log", "a process ended without a report: " + complaint, m_verdict);
+    }
+    return {std::move(m_verdict), std::move(runs)};
   }
-  for (std::size_t i = 0; i < result.runs.size(); ++i) {
-    append(verdict, judge_run(result.runs[i], expected),
-           result.runs.size() == 1 ? "" : fmt::format("test {}", i + 1));
+
+ private:
+  void take_line(std::string_view line, const std::string& source) {
+    if (contains(line, record_mark)) {
+      m_shows_test = true;
+      const std::optional<Json> record = read_record(line);
+      // Its node would otherwise go unnoticed.
+      m_has_damaged_record |= !record;
+      if (record) {
+        take_record(*record, source);
+      }
+      return;
+    }
+    const bool is_of_nccl = contains(line, nccl_mark);
+    m_nccl_started |= is_of_nccl;
+    m_plugin_refused |= contains(line, "GDR disabled on GDR-supported instance type");
+    if (!is_of_nccl) {
+      m_launcher.take(line, false);
+    }
+    const bool is_of_test = !m_is_own && m_tests.take(line);
+    m_shows_test |= is_of_nccl || is_of_test;
   }
-  find_refusal_of_plugin(all_lines, verdict);
-  if (!nodes.empty()) {
-    append(verdict, judge_fleet(std::move(nodes), expected), "");
+
+  void take_record(const Json& record, const std::string& source) {
+    if (record["event"] == "report") {
+      m_nodes.push_back(NodeReport::parse(record.value("report", Json()).dump(), source));
+    } else if (record["event"] == "no-report") {
+      const auto text = [&](const char* key, const char* otherwise) {
+        return record.value(key, Json()).is_string() ? record[key].get<std::string>() : otherwise;
+      };
+      m_verdict.findings.push_back(
+          {"missing-node", Severity::error, "",
+           fmt::format("the probe did not run on {}: {}", text("host", "a node"),
+                       text("detail", "")),
+           "use an image that stackpin built for a GPU target, which holds the probe"});
+    } else {
+      m_records.push_back(record);
+    }
   }
-  const bool nccl_started = std::ranges::any_of(all_lines, [](const std::string& line) {
-    return contains(line, nccl_mark) && !contains(line, record_mark);
-  });
-  if ((verdict.checks.empty() && verdict.findings.empty()) ||
-      (nccl_started && result.runs.empty())) {
-    add_missing("incomplete-log", "there is no test's output to judge", verdict);
-  } else if (result.runs.empty() && expected.min_bandwidth.value_or(0) > 0) {
-    add_missing("incomplete-log", "--min-bandwidth needs the log of a collective test", verdict);
+
+  Verdict m_verdict;
+  std::vector<NodeReport> m_nodes;
+  std::vector<Json> m_records;
+  NcclTestsLog m_tests;
+  LauncherMessages m_launcher;
+  bool m_nccl_started = false;
+  bool m_plugin_refused = false;
+  // Of the file that is being read.
+  bool m_is_own = false;
+  bool m_shows_test = false;
+  bool m_has_damaged_record = false;
+};
+
+}  // namespace
+
+Judgement judge(const std::vector<Evidence>& evidence, const Expectation& expected) {
+  Reader reader;
+  for (const Evidence& file : evidence) {
+    reader.take(file);
   }
-  return result;
+  return reader.judge(expected);
 }
 
 }  // namespace stackpin::cluster

@@ -14,7 +14,7 @@ struct Evidence {
   std::string text;
 };
 
-/// Reads files, the files in folders, and standard input for "-".
+/// Reads files, the files in folders and their subfolders, and standard input for "-".
 std::vector<Evidence> read_evidence(const Strings& paths);
 
 struct Judgement {

@@ -63,8 +63,8 @@ Json mpi_launcher(const Job& job) {
       // Each job has new keys, and the folder that holds them cannot be written.
       "--mca", "plm_rsh_args",
       "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o ConnectionAttempts=10"};
-  const Strings command = mpi_step("launch") + mpirun + mpi_step("enter") +
-                          job.node_command("OMPI_COMM_WORLD_RANK") +
+  const Strings command = mpi_step("launch") + Strings{std::to_string(job.timeout_seconds)} +
+                          mpirun + mpi_step("enter") + job.node_command("OMPI_COMM_WORLD_RANK") +
                           Strings{fmt::format("--coordinator={0}-worker-0.{0}", job.name)};
   Json container = plain_container(job, "test", command);
   // The operator sets this only under its name in Open MPI 4.
@@ -94,7 +94,8 @@ std::string mpi_job(const Job& job) {
   object["spec"] = {
       {"slotsPerWorker", std::max(job.gpus(), job.cpu_ranks)},
       {"mpiImplementation", "OpenMPI"},
-      {"launcherCreationPolicy", "WaitForWorkersReady"},
+      // The deadline is the launcher's alone, so it must exist even if a worker never starts.
+      {"launcherCreationPolicy", "AtStartup"},
       {"runPolicy",
        {{"cleanPodPolicy", "Running"},
         {"backoffLimit", 0},

@@ -1,6 +1,7 @@
 #include "cluster/nccl_messages.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "util/text.hpp"
 
@@ -28,34 +29,80 @@ std::size_t end_of_host(std::string_view line) {
   return std::string_view::npos;
 }
 
+std::string_view first_word(std::string_view text) {
+  return text.substr(0, text.find_first_of(" ,"));
+}
+
 std::string common_name(const std::string& name) {
-  if (name.starts_with("socket") || name.starts_with("tcp") || name.starts_with("udp")) {
+  const auto starts = [&](const char* start) { return name.starts_with(start); };
+  if (starts("socket") || starts("tcp") || starts("udp")) {
     return "sockets";
   }
-  return name.starts_with("ib") || name.starts_with("verbs") ? "infiniband" : name;
+  return starts("ib") || starts("gib") || starts("verbs") || starts("sharp") ? "infiniband" : name;
+}
+
+/// NAME in "via NET/NAME/0/GDRDMA". Empty for a line that another has cut short.
+std::string_view network_of_channel(std::string_view message) {
+  const std::string_view rest = contains(message, " via net/") ? after(message, " via net/")
+                                                               : after(message, " via collnet/");
+  const std::size_t end = rest.find('/');
+  if (rest.starts_with("socket")) {
+    return "socket";
+  }
+  return end < rest.size() && end + 1 < rest.size() && is_digit(rest[end + 1]) &&
+                 !contains(rest.substr(0, end), ":")
+             ? rest.substr(0, end)
+             : "";
 }
 
 }  // namespace
 
-std::string_view NcclMessages::take(std::string_view line) {
+void NcclMessages::Said::take(const std::string& message) {
+  const auto add = [](std::set<std::string>& names, std::string_view name) {
+    if (!name.empty()) {
+      names.emplace(name);
+    }
+  };
+  add(picked, trim(after(message, "nccl info using network ")));
+  add(used, network_of_channel(message));
+  add(providers, first_word(after(message, "net/ofi selected provider is ")));
+  // "P2P plugin v10 IBext_v10", and in older releases "P2P plugin IBext".
+  if (const std::string_view plugin = trim(after(message, "nccl info p2p plugin "));
+      !plugin.empty()) {
+    add(back_ends, plugin.substr(plugin.rfind(' ') + 1));
+  }
+  for (const char* kind : {" via p2p/", " via shm/", " mnnvl 1"}) {
+    has_other_ways |= contains(message, kind);
+  }
+  // NCCL counts the hosts of one NVLink domain as one node. Its multicast has no channel to log.
+  has_nvlink_between_hosts |= contains(message, " via p2p/mnnvl") ||
+                              (contains(message, " nnodes 1 ") && contains(message, " mnnvl 1"));
+}
+
+std::set<std::string> NcclMessages::Said::beneath(const std::string& network) const {
+  const bool is_libfabric =
+      network == "libfabric" || network == "aws libfabric" || network == "ofi";
+  if (!is_libfabric && !network.starts_with("nccl rdma plugin")) {
+    return {network};
+  }
+  const std::set<std::string>& names = is_libfabric ? providers : back_ends;
+  return names.empty() ? std::set<std::string>{""} : names;
+}
+
+NcclMessages::Parts NcclMessages::parts_of(std::string_view line) const {
   const std::size_t level = std::min(line.find(" NCCL INFO "), line.find(" NCCL WARN "));
   if (level == std::string_view::npos) {
-    return line;
+    return {.before = line};
   }
-  const std::string message = lowercase(line.substr(level));
-  std::string network(trim(after(message, "nccl info using network ")));
-  if (contains(message, " via net/socket")) {
-    network = "socket";
-  }
-  std::string_view provider = after(message, "net/ofi selected provider is ");
-  provider = provider.substr(0, provider.find_first_of(" ,"));
-
   const std::size_t end = end_of_host(line.substr(0, level));
-  const std::string_view before = line.substr(0, end == std::string_view::npos ? 0 : end);
+  if (end == std::string_view::npos) {
+    return {.message = line.substr(level)};
+  }
+  const std::string_view before = line.substr(0, end);
   // A known name after a row's last number, or else the whole word.
   std::string_view host = before.substr(before.find_last_of(' ') + 1);
   for (std::string_view name = host; !name.empty(); name.remove_prefix(1)) {
-    if (m_hosts.contains(std::string(name))) {
+    if (m_hosts.contains(name)) {
       host = name;
       break;
     }
@@ -63,25 +110,35 @@ std::string_view NcclMessages::take(std::string_view line) {
       break;
     }
   }
-  if (!network.empty()) {
-    m_hosts[std::string(host)].networks.insert(network);
-  } else if (!provider.empty()) {
-    m_hosts[std::string(host)].providers.emplace(provider);
+  return {before.substr(0, before.size() - host.size()), host,
+          line.substr(end, line.find(':', end + 1) - end), line.substr(level)};
+}
+
+NcclMessages::Line NcclMessages::split(std::string_view line) const {
+  const Parts parts = parts_of(line);
+  const bool is_start = std::ranges::any_of(
+      std::array{"Bootstrap", "cudaDriverVersion", "NCCL version", "ENV/Plugin"},
+      [&](const char* start) { return after(parts.message, " NCCL INFO ").starts_with(start); });
+  return {parts.before,
+          is_start && !parts.host.empty() ? std::string(parts.host).append(parts.process) : ""};
+}
+
+void NcclMessages::take(std::string_view line) {
+  if (const Parts parts = parts_of(line); !parts.message.empty()) {
+    m_hosts[std::string(parts.host)].take(lowercase(parts.message));
   }
-  return before.substr(0, before.size() - host.size());
 }
 
 std::string NcclMessages::transport_of(const std::string& host) const {
   const Said& said = m_hosts.at(host);
+  if (said.used.empty() && said.has_nvlink_between_hosts) {
+    return "nvlink";
+  }
+  // A log with no word of channels has been filtered, or ends early.
   std::set<std::string> names;
-  for (const std::string& network : said.networks) {
-    if (network != "libfabric" && network != "aws libfabric" && network != "ofi") {
-      names.insert(common_name(network));
-    } else if (said.providers.empty()) {
-      names.insert("");
-    } else {
-      std::ranges::transform(said.providers, std::inserter(names, names.end()), common_name);
-    }
+  for (const std::string& network :
+       said.has_other_ways || !said.used.empty() ? said.used : said.picked) {
+    std::ranges::transform(said.beneath(network), std::inserter(names, names.end()), common_name);
   }
   if (names.contains("sockets")) {
     return "sockets";

@@ -7,15 +7,25 @@
 
 namespace stackpin::cluster {
 
-/// What NCCL and aws-ofi-nccl say at NCCL_DEBUG=INFO of each host's transport. transport.py reads
+/// What NCCL and its plug-ins say at NCCL_DEBUG=INFO of each host's transport. transport.py reads
 /// the same lines.
 class NcclMessages {
  public:
+  struct Line {
+    /// What came before the message.
+    std::string_view before;
+    /// "HOST:PID", if the message is one that NCCL prints as a process starts.
+    std::string starting;
+  };
+
   /// A host's name may follow a row's last digit with no space, so it helps to know the names.
   void add_host(const std::string& host) { m_hosts.try_emplace(host); }
 
-  /// Reads the message in `line`, if it has one, and gives what came before it.
-  std::string_view take(std::string_view line);
+  /// Without reading the message.
+  [[nodiscard]] Line split(std::string_view line) const;
+
+  /// Reads the message in `line`, if it has one.
+  void take(std::string_view line);
 
   /// As in Rank::transport, for a host that was added.
   [[nodiscard]] std::string transport_of(const std::string& host) const;
@@ -25,11 +35,32 @@ class NcclMessages {
 
  private:
   struct Said {
-    std::set<std::string> networks;
+    /// NCCL picks a network even if it will send nothing over it.
+    std::set<std::string> picked;
+    /// The networks of its channels.
+    std::set<std::string> used;
+    /// Beneath libfabric, and beneath HPC-X's plug-in.
     std::set<std::string> providers;
+    std::set<std::string> back_ends;
+    /// Whether it tells of channels that use no network, or of NVLink between hosts.
+    bool has_other_ways = false;
+    bool has_nvlink_between_hosts = false;
+
+    void take(const std::string& message);
+    [[nodiscard]] std::set<std::string> beneath(const std::string& network) const;
   };
 
-  std::map<std::string, Said> m_hosts;
+  /// A line with no message has only `before`.
+  struct Parts {
+    std::string_view before;
+    std::string_view host;
+    std::string_view process;
+    std::string_view message;
+  };
+
+  [[nodiscard]] Parts parts_of(std::string_view line) const;
+
+  std::map<std::string, Said, std::less<>> m_hosts;
 };
 
 }  // namespace stackpin::cluster

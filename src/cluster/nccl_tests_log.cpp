@@ -1,32 +1,24 @@
 // nccl-tests prints a row in three pieces, and NCCL's messages and a launcher's tags can land
 // between them. So a row is gathered number by number, over as many lines as it takes.
 
+#include "cluster/nccl_tests_log.hpp"
+
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
-#include "cluster/collective_log.hpp"
 #include "cluster/nccl_messages.hpp"
+#include "util/error.hpp"
 
 namespace stackpin::cluster {
 namespace {
 
 constexpr const char* unnamed = "nccl-tests";
-
-/// Drops what kubectl and srun put before a line.
-std::string without_prefixes(std::string_view line) {
-  for (std::string_view rest = trim(line);;) {
-    const std::string_view word = rest.substr(0, rest.find(' '));
-    const bool is_prefix =
-        (word.starts_with("[pod/") && word.ends_with(']')) ||
-        (word.ends_with(':') && parse_unsigned(word.substr(0, word.size() - 1))) ||
-        (word.size() >= 20 && is_digit(word[0]) && word[10] == 'T' && word[13] == ':');
-    if (!is_prefix) {
-      return std::string(rest);
-    }
-    rest = trim(rest.substr(word.size()));
-  }
-}
+constexpr std::size_t most_tests = 10'000;
+// Far longer than any of its lines.
+constexpr std::size_t longest_line = 2048;
 
 /// N/A is not a number, and keeps its place as one.
 std::optional<double> parse_field(const std::string& word) {
@@ -38,79 +30,111 @@ std::optional<double> parse_field(const std::string& word) {
   return std::from_chars(word.data(), end, value).ptr == end ? std::optional(value) : std::nullopt;
 }
 
-/// The columns from `root` on. They have changed between releases.
-struct Layout {
-  bool has_root = true;
-  /// For each of out-of-place and in-place: time, algbw, busbw, #wrong, and any more.
-  std::size_t width = 4;
-  /// In 2.9 the fourth was the largest error, which need not be zero.
-  bool counts_wrong = true;
-
-  static Layout of(const Strings& header) {
-    const auto has = [&](const char* name) { return std::ranges::count(header, name) > 0; };
-    return {has("root"), has("i_min") ? 8U : 4U, !has("error")};
+/// The lines with which a test starts, in their order. Older releases have only the last.
+int place_in_header(std::string_view line) {
+  if (line.starts_with("# nccl-tests version")) {
+    return 1;
   }
+  if (line.starts_with("# Collective test starting")) {
+    return 2;
+  }
+  return line.starts_with("# nThread") ? 3 : 0;
+}
 
-  [[nodiscard]] std::size_t first() const { return has_root ? 1 : 0; }
-};
+}  // namespace
 
-class NcclTestsLog {
+class NcclTest {
  public:
-  [[nodiscard]] bool has_begun() const {
-    return m_has_header || !m_run.ranks.empty() || !m_run.rows.empty();
+  /// A later test may die before it prints a line of its own.
+  explicit NcclTest(bool is_expected) : m_is_expected(is_expected) {}
+
+  [[nodiscard]] bool is_blank() const { return !m_is_expected && m_header == 0 && !has_body(); }
+
+  /// Whether the line is of the test after this one.
+  [[nodiscard]] bool is_followed_by(std::string_view line) const {
+    if (const int place = place_in_header(line)) {
+      return place <= m_header || has_body();
+    }
+    // The ranks' own lines may come late, so only another process shows a new test.
+    const std::string process = m_has_footer ? m_messages.split(line).starting : "";
+    return !process.empty() && !m_processes.contains(process) &&
+           m_hosts.contains(split(process, ':')[0]);
   }
 
-  /// Whether there is so much as a test's name.
-  [[nodiscard]] bool is_blank() const { return !has_begun() && m_run.program == unnamed; }
-
-  void take(const std::string& line) {
-    const std::string_view own = m_messages.take(line);
+  bool take(std::string_view line) {
+    m_messages.take(line);
+    const std::string_view own = m_messages.split(line).before.substr(0, longest_line);
+    m_run.launcher.take(own, m_has_footer);
     for (const char* sign : {"Test NCCL failure", "Test CUDA failure", "Test failure",
                              "Test timeout", "Invalid number of GPUs"}) {
       if (m_failure.empty() && contains(own, sign)) {
         m_failure = trim(own);
       }
     }
+    m_header = std::max(m_header, place_in_header(own));
     const Strings words = split_words(own);
+    const std::size_t before = m_run.ranks.size() + m_run.rows.size();
     if (words.size() > 2 && words[0] == "#") {
       take_comment(own, words);
     } else if (!words.empty()) {
       take_row(words);
     }
+    return place_in_header(own) != 0 || m_run.ranks.size() + m_run.rows.size() != before;
   }
 
   CollectiveRun finish() {
-    m_run.ranks.resize(std::max<std::size_t>(m_run.ranks.size(), 1));
+    if (m_run.ranks.empty()) {
+      m_run.rank_count = 1;
+      m_run.ranks[0].detail = "a test started, and the log does not list its ranks";
+      m_has_footer = false;
+      m_messages.add_host("");
+    }
     const bool is_whole = m_has_footer && !m_run.rows.empty() && !m_bytes && !m_lost_a_row;
     std::map<std::string, std::size_t> nodes;
     bool shows_sockets = false;
-    for (Rank& rank : m_run.ranks) {
-      if (rank.ending != Ending::unheard) {
-        rank.node = nodes.try_emplace(rank.host, nodes.size()).first->second;
-        rank.transport = m_messages.transport_of(rank.host);
-        shows_sockets = shows_sockets || rank.transport == "sockets";
-        rank.ending = is_whole ? Ending::finished : Ending::cut_off;
-      }
+    for (auto& [number, rank] : m_run.ranks) {
+      rank.node = nodes.try_emplace(rank.host, nodes.size()).first->second;
+      rank.transport = m_messages.transport_of(rank.host);
+      shows_sockets = shows_sockets || rank.transport == "sockets";
+      rank.ending = is_whole ? Ending::finished : Ending::cut_off;
       if (!m_failure.empty()) {
         rank.ending = Ending::failed;
         rank.detail = m_failure;
       }
     }
     if (!shows_sockets && m_messages.shows_sockets()) {
-      m_run.ranks[0].transport = "sockets";
+      m_run.ranks.begin()->second.transport = "sockets";
     }
     m_run.is_all_reduce = is_all_reduce();
     return m_run;
   }
 
  private:
+  /// The columns from `root` on. They have changed between releases.
+  struct Layout {
+    bool has_root = true;
+    /// For each of out-of-place and in-place: time, algbw, busbw, #wrong, and any more.
+    std::size_t width = 4;
+    /// In 2.9 the fourth was the largest error, which need not be zero.
+    bool counts_wrong = true;
+
+    static Layout of(const Strings& header) {
+      const auto has = [&](const char* name) { return std::ranges::count(header, name) > 0; };
+      return {has("root"), has("i_min") ? 8U : 4U, !has("error")};
+    }
+
+    [[nodiscard]] std::size_t first() const { return has_root ? 1 : 0; }
+  };
+
+  [[nodiscard]] bool has_body() const { return !m_run.ranks.empty() || !m_run.rows.empty(); }
+
   /// Older releases print no name. But on more than two ranks, only all-reduce has a bus bandwidth
   /// above its algorithm's. Figures near zero are rounded too far to show that.
   [[nodiscard]] bool is_all_reduce() const {
     if (m_run.program != unnamed) {
       return contains(m_run.program, "all_reduce");
     }
-    return m_run.ranks.size() <= 2 || std::ranges::none_of(m_run.rows, [](const Row& row) {
+    return m_run.rank_count <= 2 || std::ranges::none_of(m_run.rows, [](const Row& row) {
              return row.algorithm_bandwidth >= 1 &&
                     row.bus_bandwidth < row.algorithm_bandwidth * 1.1;
            });
@@ -119,8 +143,6 @@ class NcclTestsLog {
   void take_comment(std::string_view line, const Strings& words) {
     if (words[1] == "Rank") {
       take_rank(words);
-    } else if (words[1] == "nThread") {
-      m_has_header = true;
     } else if (words[1] == "size" && words[2] == "count") {
       m_layout = Layout::of(words);
     } else if (contains(line, "Collective test starting:")) {
@@ -140,13 +162,14 @@ class NcclTestsLog {
     if (!number || *number >= most_ranks || words.end() - on < 2) {
       return;
     }
-    m_run.ranks.resize(std::max<std::size_t>(m_run.ranks.size(), *number + 1));
+    m_run.rank_count = std::max<std::size_t>(m_run.rank_count, *number + 1);
     const auto group = std::find(words.begin(), on, "Group");
     m_run.ranks[*number] = {.host = on[1],
                             .group = group == on ? 0 : parse_unsigned(group[1]).value_or(0),
-                            .ending = Ending::cut_off,
                             .device = "gpu"};
     m_messages.add_host(on[1]);
+    m_hosts.insert(on[1]);
+    m_processes.insert(on[1] + ":" + on[-1]);
   }
 
   void take_row(const Strings& words) {
@@ -200,31 +223,42 @@ class NcclTestsLog {
   std::optional<std::uint64_t> m_bytes;
   std::vector<double> m_fields;
   std::string m_failure;
-  bool m_has_header = false;
+  bool m_is_expected;
+  /// The greatest place_in_header() so far.
+  int m_header = 0;
+  std::set<std::string> m_hosts;
+  /// "HOST:PID".
+  std::set<std::string> m_processes;
   bool m_has_bounds = false;
   bool m_has_footer = false;
   bool m_lost_a_row = false;
 };
 
-}  // namespace
+NcclTestsLog::NcclTestsLog() : m_test(std::make_unique<NcclTest>(false)) {}
 
-std::vector<CollectiveRun> read_nccl_tests_runs(const Strings& lines) {
-  std::vector<CollectiveRun> runs;
-  NcclTestsLog log;
-  for (const std::string& tagged : lines) {
-    const std::string line = without_prefixes(tagged);
-    const bool starts_a_test =
-        line.starts_with("# nThread") || line.starts_with("# Collective test starting");
-    if (starts_a_test && log.has_begun()) {
-      runs.push_back(log.finish());
-      log = {};
-    }
-    log.take(line);
+NcclTestsLog::~NcclTestsLog() = default;
+
+void NcclTestsLog::end_test() {
+  if (m_runs.size() == most_tests) {
+    throw Error(Exit::bad_input, fmt::format("the logs hold more than {} tests", most_tests),
+                "judge them in parts");
   }
-  if (!log.is_blank()) {
-    runs.push_back(log.finish());
+  m_runs.push_back(m_test->finish());
+}
+
+bool NcclTestsLog::take(std::string_view line) {
+  if (m_test->is_followed_by(line)) {
+    end_test();
+    m_test = std::make_unique<NcclTest>(true);
   }
-  return runs;
+  return m_test->take(line);
+}
+
+std::vector<CollectiveRun> NcclTestsLog::finish() {
+  if (!m_test->is_blank()) {
+    end_test();
+  }
+  return std::move(m_runs);
 }
 
 }  // namespace stackpin::cluster

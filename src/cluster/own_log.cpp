@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "cluster/collective_log.hpp"
+#include "cluster/job.hpp"
 #include "cluster/records.hpp"
 #include "util/error.hpp"
 #include "util/nesting.hpp"
@@ -13,6 +13,8 @@ namespace stackpin::cluster {
 namespace {
 
 using Json = OrderedJson;
+
+constexpr std::size_t longest_host = 253;
 
 void require_one_run(bool holds, const std::string& sign) {
   if (!holds) {
@@ -38,7 +40,7 @@ class OwnLog {
                   "judge it with that one");
     }
     const std::size_t nodes = plan.at("nodes");
-    if (nodes == 0 || m_per_node == 0 || m_per_node > most_ranks / nodes) {
+    if (nodes == 0 || m_per_node == 0 || m_per_node > most_ranks_of_job / nodes) {
       throw std::out_of_range("its number of ranks cannot be right");
     }
     m_run.program = "the collective test";
@@ -48,21 +50,20 @@ class OwnLog {
     if (plan.at("device") == "gpu") {
       m_run.asked.gpus = m_per_node;
     }
-    m_run.ranks.resize(nodes * m_per_node);
-    m_reported.resize(m_run.ranks.size());
-    for (std::size_t i = 0; i < m_run.ranks.size(); ++i) {
-      m_run.ranks[i].node = i / m_per_node;
-    }
+    m_run.rank_count = nodes * m_per_node;
+    m_reported.resize(m_run.rank_count);
   }
 
   void take_plan(const Json& plan) {
     require_one_run(without_node(plan) == m_plan, "their settings differ");
     const std::size_t node = plan.at("node");
+    const std::string host = plan.at("host").get<std::string>().substr(0, longest_host);
+    if (node >= m_run.rank_count / m_per_node) {
+      throw std::out_of_range("a node's number is too high");
+    }
     for (std::size_t i = 0; i < m_per_node; ++i) {
-      Rank& rank = m_run.ranks.at((node * m_per_node) + i);
-      require_one_run(rank.ending == Ending::unheard, fmt::format("node {} starts twice", node));
-      rank.ending = Ending::cut_off;
-      rank.host = plan.at("host");
+      const bool is_new = m_run.ranks.emplace((node * m_per_node) + i, Rank{node, host}).second;
+      require_one_run(is_new, fmt::format("node {} starts twice", node));
     }
   }
 
@@ -77,15 +78,16 @@ class OwnLog {
   }
 
   CollectiveRun finish() {
-    for (std::size_t i = 0; i < m_run.ranks.size(); ++i) {
+    for (auto& [number, rank] : m_run.ranks) {
+      const std::set<std::uint64_t>& reported = m_reported[number];
       const bool has_all = !m_sizes.empty() && std::ranges::all_of(m_sizes, [&](auto size) {
-        return m_reported[i].contains(size);
+        return reported.contains(size);
       });
-      if (m_run.ranks[i].ending == Ending::finished && !has_all) {
-        m_run.ranks[i].ending = Ending::cut_off;
+      if (rank.ending == Ending::finished && !has_all) {
+        rank.ending = Ending::cut_off;
       }
     }
-    const auto count = static_cast<double>(m_run.ranks.size());
+    const auto count = static_cast<double>(m_run.rank_count);
     for (auto& [bytes, row] : m_rows) {
       row.bytes = bytes;
       row.algorithm_bandwidth = static_cast<double>(bytes) / row.seconds / 1e9;
@@ -96,6 +98,14 @@ class OwnLog {
   }
 
  private:
+  /// Null where the log has lost the start of its node's output, and so may have lost more.
+  Rank* planned(std::size_t number) {
+    if (number >= m_run.rank_count) {
+      throw std::out_of_range("a rank's number is too high");
+    }
+    return m_run.ranks.contains(number) ? &m_run.ranks[number] : nullptr;
+  }
+
   void take_size(const Json& record) {
     const std::size_t number = record.at("rank");
     const std::uint64_t bytes = record.at("bytes");
@@ -106,10 +116,11 @@ class OwnLog {
     }
     require_one_run(m_reported.at(number).insert(bytes).second,
                     fmt::format("rank {} reports {} bytes twice", number, bytes));
-    Rank& rank = m_run.ranks[number];
-    rank.wrong += wrong;
-    if (rank.device.empty() || rank.device == "gpu") {
-      rank.device = record.at("device");
+    if (Rank* rank = planned(number)) {
+      rank->wrong += wrong;
+      if (rank->device.empty() || rank->device == "gpu") {
+        rank->device = record.at("device");
+      }
     }
     Row& row = m_rows[bytes];
     row.seconds = std::max(row.seconds, seconds);
@@ -123,15 +134,12 @@ class OwnLog {
                                                           {"hung", Ending::hung},
                                                           {"stopped", Ending::stopped}};
     const std::size_t number = record.at("rank");
-    Rank& rank = m_run.ranks.at(number);
-    // A log that has lost its start may have lost more.
-    if (rank.ending == Ending::unheard) {
-      return;
+    if (Rank* rank = planned(number)) {
+      require_one_run(rank->ending == Ending::cut_off, fmt::format("rank {} ends twice", number));
+      rank->ending = endings.at(record.at("ending"));
+      rank->detail = record.at("detail");
+      rank->transport = record.at("transport");
     }
-    require_one_run(rank.ending == Ending::cut_off, fmt::format("rank {} ends twice", number));
-    rank.ending = endings.at(record.at("ending"));
-    rank.detail = record.at("detail");
-    rank.transport = record.at("transport");
   }
 
   Json m_plan;
@@ -149,27 +157,19 @@ Error damaged(const std::exception& cause) {
 
 }  // namespace
 
-std::vector<Json> read_records(const Strings& lines) {
-  std::vector<Json> records;
-  for (const std::string& line : lines) {
-    if (const std::size_t at = line.find(record_mark); at != std::string::npos) {
-      const std::string text = line.substr(at + record_mark.size());
-      try {
-        require_shallow_json(text);
-      } catch (const Error& error) {
-        throw damaged(error);
-      }
-      Json record = Json::parse(text, nullptr, false);
-      if (record.is_object() && record.contains("event")) {
-        records.push_back(std::move(record));
-      }
-    }
+std::optional<Json> read_record(std::string_view line) {
+  const std::string_view text = line.substr(line.find(record_mark) + record_mark.size());
+  try {
+    require_shallow_json(text);
+  } catch (const Error& error) {
+    throw damaged(error);
   }
-  return records;
+  Json record = Json::parse(text, nullptr, false);
+  return record.is_object() && record.contains("event") ? std::optional(std::move(record))
+                                                        : std::nullopt;
 }
 
-std::optional<CollectiveRun> read_own_run(const Strings& lines) {
-  const std::vector<Json> records = read_records(lines);
+std::optional<CollectiveRun> read_own_run(const std::vector<Json>& records) {
   try {
     std::optional<OwnLog> log;
     for (const Json& record : records) {

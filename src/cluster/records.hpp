@@ -2,13 +2,15 @@
 
 #include <vector>
 
+#include "cluster/collective_log.hpp"
 #include "formats/json.hpp"
-#include "util/text.hpp"
 
 namespace stackpin::cluster {
 
-/// The records of our Python package, whatever a launcher put before them. A damaged one is left
-/// out, and what it would have proven is then missed.
-std::vector<OrderedJson> read_records(const Strings& lines);
+/// A record of our Python package, from a line that has the mark. None if it is damaged.
+std::optional<OrderedJson> read_record(std::string_view line);
+
+/// None if there is no plan among the records.
+std::optional<CollectiveRun> read_own_run(const std::vector<OrderedJson>& records);
 
 }  // namespace stackpin::cluster

@@ -23,10 +23,12 @@ main() {{
   mkdir "$folder/stackpin_cluster"
   write_tests "$folder/stackpin_cluster"
   hosts=$(scontrol show hostnames "$SLURM_JOB_NODELIST")
+  # A node's name in Slurm need not be one that resolves.
+  address=$(sinfo --noheader --all --Node --nodes="${{hosts%%$'\n'*}}" --format=%o)
 {prepare}  # One task a node, which starts a process for each GPU.
   srun --label --cpu-bind=none --kill-on-bad-exit=0 --cpus-per-task="$SLURM_CPUS_ON_NODE" \
     {command} \
-    --coordinator="${{hosts%%$'\n'*}}"
+    --coordinator="${{address%%$'\n'*}}"
 }}
 
 write_tests() {{
@@ -44,17 +46,20 @@ std::string file_argument(const std::string& path) {
   return quote(path.starts_with('/') || path.starts_with("./") ? path : "./" + path);
 }
 
-/// enroot puts # after the registry.
+/// enroot puts # after the registry. Before version 4 it reads @ as the end of a user's name, but
+/// every version takes a digest in the place of the tag.
 std::string pyxis_image(const std::string& image) {
   if (is_image_file(image)) {
     return file_argument(image);
   }
   const ImageReference reference = ImageReference::parse(image);
-  if (reference.registry.empty()) {
-    return quote(image);
+  std::string rest = image.substr(reference.registry.empty() ? 0 : reference.registry.size() + 1);
+  if (const std::size_t at = rest.find('@'); at != std::string::npos) {
+    rest = rest.substr(0, rest.find_first_of(":@")) + ":" + rest.substr(at + 1);
   }
-  const std::string rest = image.substr(reference.registry.size() + 1);
-  return quote(reference.is_on_docker_hub() ? rest : reference.registry + "#" + rest);
+  return quote(reference.registry.empty() || reference.is_on_docker_hub()
+                   ? rest
+                   : reference.registry + "#" + rest);
 }
 
 }  // namespace

@@ -193,7 +193,10 @@ std::vector<Evidence> Submission::collect() const {
       logs.push_back({pod.name + ".log"});
     }
   }
-  if (logs.empty()) {
+  // MPI's launcher starts before its workers, and proves nothing until they all have.
+  const bool awaits_worker = std::ranges::any_of(
+      m_pods, [](const Pod& pod) { return !pod.gives_result && !pod.has_started; });
+  if (logs.empty() || awaits_worker) {
     throw Error(Exit::undetermined,
                 fmt::format("{} did not start:\n{}", m_job.name, explain_no_start()),
                 "check the image's name and that the nodes are free, or give a longer --wait");

@@ -18,13 +18,12 @@ struct Fault {
   const char* hint;
 };
 
-// The first three explain any of the rest.
-constexpr std::size_t root_causes = 3;
-constexpr std::array<Fault, 6> faults = {{
-    {Ending::died, "rank-died", "died",
-     "signal 9 usually means that memory ran out; see the node's kernel log"},
-    {Ending::unheard, "missing-rank", "never reported",
-     "check that every node started, and give all the logs from their first line"},
+// The first two explain any of the rest, and so does a rank that never reported.
+constexpr std::size_t root_causes = 2;
+constexpr const char* why_killed =
+    "signal 9 usually means that memory ran out; see the node's kernel log";
+constexpr std::array<Fault, 5> faults = {{
+    {Ending::died, "rank-died", "died", why_killed},
     {Ending::cut_off, "incomplete-log", "did not report to the end",
      "the job was killed, still runs, or its log was cut; `kubectl logs -l` needs --tail=-1"},
     {Ending::failed, "collective-error", "failed", "the log has the whole error"},
@@ -37,14 +36,12 @@ constexpr std::array<Fault, 6> faults = {{
 class Judge {
  public:
   Judge(const CollectiveRun& run, const Expectation& expected) : m_run(run), m_expected(expected) {
-    for (const Rank& rank : run.ranks) {
-      if (rank.ending != Ending::unheard) {
-        ++m_ranks_on_node[rank.node];
-        m_nodes_of_group[rank.group].insert(rank.node);
-      }
+    for (const auto& [number, rank] : run.ranks) {
+      ++m_ranks_on_node[rank.node];
+      m_nodes_of_group[rank.group].insert(rank.node);
+      ++m_endings[rank.ending];
     }
-    m_is_whole = std::ranges::all_of(
-        run.ranks, [](const Rank& rank) { return rank.ending == Ending::finished; });
+    m_is_whole = m_endings[Ending::finished] == run.rank_count;
   }
 
   Verdict verdict() {
@@ -53,6 +50,12 @@ class Judge {
     check("values", &Judge::values);
     check("transport", &Judge::transport);
     check("bandwidth", &Judge::bandwidth);
+    // nccl-tests itself exits with 1 for the faults above.
+    if (!m_run.launcher.failed.empty() && !has_error(m_verdict.findings)) {
+      m_verdict.checks[0].status = CheckStatus::fail;
+      find("collective-error", "a process failed: " + m_run.launcher.failed,
+           "the log has the whole error");
+    }
     return m_verdict;
   }
 
@@ -83,10 +86,10 @@ class Judge {
   [[nodiscard]] std::string name_ranks(const RankTest& fits) const {
     Strings numbers;
     std::set<std::string> hosts;
-    for (std::size_t i = 0; i < m_run.ranks.size(); ++i) {
-      if (fits(m_run.ranks[i])) {
-        numbers.push_back(std::to_string(i));
-        hosts.insert(m_run.ranks[i].host);
+    for (const auto& [number, rank] : m_run.ranks) {
+      if (fits(rank)) {
+        numbers.push_back(std::to_string(number));
+        hosts.insert(rank.host);
       }
     }
     hosts.erase("");
@@ -110,28 +113,53 @@ class Judge {
     return name_ranks([&](const Rank& rank) { return !linked.contains(rank.node); });
   }
 
+  /// Whether there are any.
+  bool find_unheard() {
+    const std::size_t count = m_run.rank_count - m_run.ranks.size();
+    Strings first;
+    for (std::size_t number = 0; first.size() < std::min<std::size_t>(count, 8); ++number) {
+      if (!m_run.ranks.contains(number)) {
+        first.push_back(std::to_string(number));
+      }
+    }
+    if (count > 0) {
+      find("missing-rank",
+           fmt::format(
+               "rank{} {}{} never reported", count == 1 ? "" : "s", join(first, ", "),
+               count > first.size() ? fmt::format(" and {} more", count - first.size()) : ""),
+           "check that every node started, and give all the logs from their first line");
+    }
+    return count > 0;
+  }
+
   void find_unfinished() {
-    bool is_explained = false;
+    bool is_explained = find_unheard();
     for (std::size_t i = 0; i < faults.size() && (!is_explained || i != root_causes); ++i) {
       const Fault& fault = faults.at(i);
-      const auto first = std::ranges::find(m_run.ranks, fault.ending, &Rank::ending);
+      const auto fits = [&](const Rank& rank) { return rank.ending == fault.ending; };
+      const auto first =
+          std::ranges::find_if(m_run.ranks, [&](const auto& each) { return fits(each.second); });
       if (first != m_run.ranks.end() && (!is_explained || fault.ending != Ending::stopped)) {
         is_explained = true;
+        const std::string& detail = first->second.detail;
         find(fault.code,
-             fmt::format("{} {}{}{}",
-                         name_ranks([&](const Rank& rank) { return rank.ending == fault.ending; }),
-                         fault.verb, first->detail.empty() ? "" : ": ", first->detail),
+             fmt::format("{} {}{}{}", name_ranks(fits), fault.verb, detail.empty() ? "" : ": ",
+                         detail),
              fault.hint);
       }
     }
   }
 
   void ranks(Check& result) {
-    const std::size_t count = m_run.ranks.size();
-    result.detail = fmt::format("{} of {} finished, on {}",
-                                std::ranges::count(m_run.ranks, Ending::finished, &Rank::ending),
+    const std::size_t count = m_run.rank_count;
+    result.detail = fmt::format("{} of {} finished, on {}", m_endings[Ending::finished],
                                 count_of(count, "rank"), count_of(nodes(), "node"));
     result.measurements = {{"ranks", count}, {"nodes", nodes()}};
+    // After a rank's own error, the launcher kills the others.
+    if (!m_run.launcher.killed.empty() &&
+        m_endings[Ending::finished] + m_endings[Ending::cut_off] == m_run.ranks.size()) {
+      find("rank-died", "a process was killed: " + m_run.launcher.killed, why_killed);
+    }
     if (!m_is_whole) {
       find_unfinished();
       return;
@@ -227,7 +255,7 @@ class Judge {
         m_expected.transport_for(nodes()).value_or(m_run.asked.transport.value_or("auto"));
     const bool is_required = wanted != "auto" && wanted != "any";
     std::set<std::string> used;
-    for (const Rank& rank : m_run.ranks) {
+    for (const auto& [number, rank] : m_run.ranks) {
       used.insert(rank.transport.empty() ? "unknown" : rank.transport);
     }
     result.detail = join({used.begin(), used.end()}, ", ");
@@ -255,7 +283,9 @@ class Judge {
     } else if (is_required && used != std::set{wanted}) {
       find("transport-unproven",
            fmt::format("{} is required, and NCCL used {}", wanted, result.detail),
-           "look for NET/ in the log");
+           used.contains("nvlink")
+               ? "NVLink joins these hosts; to test their network, set NCCL_MNNVL_ENABLE=0"
+               : "look for NET/ in the log");
     }
   }
 
@@ -297,6 +327,7 @@ class Judge {
   const Expectation& m_expected;
   std::map<std::size_t, std::size_t> m_ranks_on_node;
   std::map<std::size_t, std::set<std::size_t>> m_nodes_of_group;
+  std::map<Ending, std::size_t> m_endings;
   bool m_is_whole = false;
   Verdict m_verdict;
 };

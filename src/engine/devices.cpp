@@ -20,9 +20,11 @@ std::vector<Strings> nvidia_flags(bool is_podman) {
   if (is_podman) {
     return {{"--device", "nvidia.com/gpu=all", no_labels}};
   }
-  return {{"--gpus", "all"},
-          {"--device", "nvidia.com/gpu=all"},
-          {"--runtime=nvidia", "--env", "NVIDIA_VISIBLE_DEVICES=all"}};
+  // Docker's seccomp profile allows get_mempolicy only with it, and NCCL 2.24 to 2.26.4 need that.
+  const char* numa = "--cap-add=SYS_NICE";
+  return {{"--gpus", "all", numa},
+          {"--device", "nvidia.com/gpu=all", numa},
+          {"--runtime=nvidia", "--env", "NVIDIA_VISIBLE_DEVICES=all", numa}};
 }
 
 /// For an image whose user is not root. By number, since its group names are not the host's.

@@ -5,7 +5,8 @@ get_directory_property(warnings COMPILE_OPTIONS)
 list(FILTER warnings INCLUDE REGEX "^-W")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${warnings}")
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernels/general.ptx kernels/tensor.ptx)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+             kernels/general.ptx kernels/tensor.ptx data/xids.tsv)
 file(READ kernels/general.ptx general_ptx)
 file(READ kernels/tensor.ptx tensor_ptx)
 file(CONFIGURE OUTPUT ptx.cpp @ONLY CONTENT [[
@@ -14,9 +15,16 @@ const char* stackpin::probe::general_ptx() { return R"ptx(@general_ptx@)ptx"; }
 const char* stackpin::probe::tensor_ptx() { return R"ptx(@tensor_ptx@)ptx"; }
 ]])
 
+file(READ data/xids.tsv xids)
+file(CONFIGURE OUTPUT xid_table.cpp @ONLY CONTENT [[
+#include "probe/kernel_log.hpp"
+const char* stackpin::probe::xid_table() { return R"tsv(@xids@)tsv"; }
+]])
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 stackpin_unify(sources probe runtime.cpp)
-add_executable(stackpin-probe ${sources} ${CMAKE_CURRENT_BINARY_DIR}/ptx.cpp)
+add_executable(stackpin-probe ${sources} ${CMAKE_CURRENT_BINARY_DIR}/ptx.cpp
+               ${CMAKE_CURRENT_BINARY_DIR}/xid_table.cpp)
 target_include_directories(stackpin-probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(stackpin-probe PRIVATE STACKPIN_VERSION="${PROJECT_VERSION}")
 # runtime.cpp explains what keeps it within glibc 2.17. -fPIC avoids copy relocations, which that

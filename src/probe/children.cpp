@@ -20,11 +20,12 @@ struct Child {
   /// 0 once it has ended.
   pid_t process = 0;
   int output = -1;
+  bool resumed = false;
   std::string received;
   ChildResult result;
 };
 
-[[noreturn]] void be_child(const Job& job, int output, pid_t parent) {
+[[noreturn]] void be_child(const Job& job, int output, int resumption, pid_t parent) {
   // A burn must not outlive the probe that asked for it.
   if (!end_with_parent(static_cast<std::uint64_t>(parent))) {
     _exit(1);
@@ -36,16 +37,16 @@ struct Child {
       close(stream);
     }
   }
-  job(Channel(output));
+  job(Channel(output, resumption));
   _exit(0);
 }
 
-Child start(const Job& job) {
+Child start(const Job& job, int resumption) {
   std::array<int, 2> ends = {-1, -1};
   const pid_t parent = getpid();
   const pid_t process = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (process == 0) {
-    be_child(job, ends[1], parent);
+    be_child(job, ends[1], resumption, parent);
   }
   Child child = {.process = std::max(process, 0), .output = ends[0]};
   if (process < 0) {
@@ -73,12 +74,28 @@ void attend(Child& child) {
   }
 }
 
-ChildResult finish(Child& child, double seconds) {
-  if (child.process != 0) {
-    kill(child.process, SIGKILL);
-    child.result.timed_out = true;
-    child.result.mishap = cat("did not finish in ", fixed(seconds, 0), " s");
+bool is_busy(const Child& child) {
+  return child.process != 0 && (child.resumed || !("\n" + child.received).ends_with("\npaused\n"));
+}
+
+/// Kills those that have neither ended nor paused in that time.
+void wait_for(std::vector<Child>& children, double seconds) {
+  const double deadline = now() + seconds;
+  do {
+    poll(nullptr, 0, 5);
+    std::ranges::for_each(children, attend);
+  } while (now() < deadline && std::ranges::any_of(children, is_busy));
+  for (Child& child : children) {
+    if (is_busy(child)) {
+      kill(child.process, SIGKILL);
+      child.process = 0;
+      child.result.timed_out = true;
+      child.result.mishap = cat("did not finish in ", fixed(seconds, 0), " s");
+    }
   }
+}
+
+ChildResult finish(Child& child) {
   close(child.output);
   Strings lines = split(child.received, '\n');
   lines.pop_back();  // Empty, or cut short.
@@ -105,20 +122,38 @@ void Channel::send(const Strings& fields) const {
   }
 }
 
-std::vector<ChildResult> run_children(const std::vector<Job>& jobs, double seconds) {
+void Channel::pause() const {
+  send({"paused"});
+  char token = 0;
+  while (read(m_resumption, &token, 1) < 0 && errno == EINTR) {
+  }
+}
+
+std::vector<ChildResult> run_children(const std::vector<Job>& jobs, double seconds,
+                                      const std::function<void()>& meanwhile) {
   // If the caller ignores this signal, there would be no exit status to collect.
   std::signal(SIGCHLD, SIG_DFL);
-  const double deadline = now() + seconds;
+  std::array<int, 2> resumption = {-1, -1};
+  if (meanwhile) {
+    // If this fails, so does each child's own pipe.
+    [[maybe_unused]] const int made = pipe2(resumption.data(), O_CLOEXEC);
+  }
   std::vector<Child> children(jobs.size());
-  std::ranges::transform(jobs, children.begin(), start);
-  do {
-    poll(nullptr, 0, 5);
-    std::ranges::for_each(children, attend);
-  } while (now() < deadline &&
-           std::ranges::any_of(children, [](const Child& child) { return child.process != 0; }));
+  std::ranges::transform(jobs, children.begin(),
+                         [&](const Job& job) { return start(job, resumption[0]); });
+  wait_for(children, seconds);
+  if (meanwhile) {
+    meanwhile();
+    for (Child& child : children) {
+      child.resumed = true;
+      // If this fails, the child only waits out its time.
+      [[maybe_unused]] const ssize_t given = write(resumption[1], "", 1);
+    }
+    wait_for(children, seconds);
+    std::ranges::for_each(resumption, close);
+  }
   std::vector<ChildResult> results(jobs.size());
-  std::ranges::transform(children, results.begin(),
-                         [&](Child& child) { return finish(child, seconds); });
+  std::ranges::transform(children, results.begin(), finish);
   return results;
 }
 

@@ -11,12 +11,16 @@ namespace stackpin::probe {
 /// A child's way to tell its parent something. What was sent survives a later crash or hang.
 class Channel {
  public:
-  explicit Channel(int descriptor) : m_descriptor(descriptor) {}
+  Channel(int descriptor, int resumption) : m_descriptor(descriptor), m_resumption(resumption) {}
 
   void send(const Strings& fields) const;
 
+  /// Waits while the parent does what it gave run_children() to do meanwhile.
+  void pause() const;
+
  private:
   int m_descriptor;
+  int m_resumption;
 };
 
 struct ChildResult {
@@ -30,7 +34,9 @@ using Job = std::function<void(const Channel&)>;
 
 /// Runs the jobs side by side, each in a process of its own, and kills those that outlast
 /// `seconds`. It returns even if one is stuck in the kernel, and cannot be killed.
-std::vector<ChildResult> run_children(const std::vector<Job>& jobs, double seconds);
+/// Once each has paused or ended, it runs `meanwhile`, and then gives them `seconds` again.
+std::vector<ChildResult> run_children(const std::vector<Job>& jobs, double seconds,
+                                      const std::function<void()>& meanwhile = {});
 
 /// Lets children do one thing in turn. The wait is bounded, since the holder may have hung.
 class Turns {

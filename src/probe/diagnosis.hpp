@@ -22,7 +22,7 @@ bool may_be_one_gpus_fault(const Host& host);
 /// What will trouble a framework or a container here, although kernels run.
 std::vector<Finding> check_surroundings(const Host& host, const std::string& root);
 
-/// Looks in the kernel's log for the errors that NVIDIA's driver has reported.
-Result check_xids(const Host& host, const std::string& root);
+/// `acs` and `peer-memory`, where the host has devices that copy to a GPU directly.
+Results check_gpudirect(const Host& host, const std::string& root);
 
 }  // namespace stackpin::probe

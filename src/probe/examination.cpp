@@ -5,7 +5,6 @@
 
 #include "probe/diagnosis.hpp"
 #include "probe/kernel_checks.hpp"
-#include "probe/ptx.hpp"
 #include "probe/siblings.hpp"
 #include "probe/system.hpp"
 
@@ -31,6 +30,9 @@ void on_session(Bench& bench, Result& result) {
 }
 
 std::vector<KernelCheck> kernel_checks(const Options& options) {
+  if (options.passive) {
+    return {};
+  }
   std::vector<KernelCheck> checks = {{"launch",
                                       [](Bench& b, Result& result) {
                                         b.session.open();
@@ -77,20 +79,6 @@ void run_health_checks(const Channel& channel, const NvidiaGpu& gpu, Monitor& mo
   }
 }
 
-/// Keeps the driver away from the other GPUs, one of which may hang it.
-void show_only(const Host& host, const std::vector<const NvidiaGpu*>& gpus) {
-  Strings uuids;
-  for (const NvidiaGpu* gpu : gpus) {
-    if (gpu->reached_as.empty() && (gpu->mig || after(gpu->uuid, "-").empty())) {
-      return;
-    }
-    uuids.push_back(gpu->reached_as.empty() ? gpu->uuid : gpu->reached_as);
-  }
-  if (!host.cuda.works() || gpus.size() < host.cuda.gpus.size()) {
-    setenv("CUDA_VISIBLE_DEVICES", join(uuids, ",").c_str(), 1);
-  }
-}
-
 void examine_gpu(const Channel& channel, const Host& host, const NvidiaGpu& gpu,
                  const Options& options, const Turns& turns) {
   show_only(host, {&gpu});
@@ -99,7 +87,7 @@ void examine_gpu(const Channel& channel, const Host& host, const NvidiaGpu& gpu,
       first_line(cat(options.root, "/sys/bus/pci/devices/", gpu.pci_address, "/local_cpulist")));
   const cuda::Api api;
   Session session(api, gpu);
-  Monitor monitor(gpu);
+  Monitor monitor(host, gpu);
   Bench bench = {session, monitor, turns, options};
   for (const KernelCheck& check : kernel_checks(options)) {
     if (session.ok()) {
@@ -113,24 +101,15 @@ void examine_gpu(const Channel& channel, const Host& host, const NvidiaGpu& gpu,
   run_health_checks(channel, gpu, monitor);
 }
 
-Result result_or_skip(const Results& results, const char* name, const NvidiaGpu& gpu,
-                      const char* reason) {
-  if (const Result* result = find_result(results, name, gpu.device())) {
-    return *result;
-  }
-  Result skipped = {{.name = name, .device = gpu.device()}};
-  skipped.skip(reason);
-  return skipped;
-}
-
 /// Runs a job for each GPU, and adds what they report.
 void run_for_each(const std::vector<const NvidiaGpu*>& gpus, double seconds, Results& results,
-                  const std::function<void(const Channel&, const NvidiaGpu&)>& work) {
+                  const std::function<void(const Channel&, const NvidiaGpu&)>& work,
+                  const std::function<void()>& meanwhile = {}) {
   std::vector<Job> jobs(gpus.size());
   std::ranges::transform(gpus, jobs.begin(), [&](const NvidiaGpu* gpu) {
     return [&work, gpu](const Channel& channel) { work(channel, *gpu); };
   });
-  const std::vector<ChildResult> children = run_children(jobs, seconds);
+  const std::vector<ChildResult> children = run_children(jobs, seconds, meanwhile);
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     std::ranges::move(receive(children[i], gpus[i]->device()), std::back_inserter(results));
   }
@@ -147,35 +126,10 @@ std::vector<const NvidiaGpu*> gpus_where(const Host& host, Predicate wanted) {
   return gpus;
 }
 
-void copy_round_ring(const Channel& channel, const std::vector<const NvidiaGpu*>& ring,
-                     bool in_fabric) {
-  const cuda::Api api;
-  std::vector<Session> sessions;
-  sessions.reserve(ring.size());
-  const auto session = [&](std::size_t i) -> Session& {
-    if (i == sessions.size()) {
-      sessions.emplace_back(api, *ring[i]).open();
-      sessions.back().load(general_ptx());
-    }
-    return sessions[i];
-  };
-  for (std::size_t i = 0; i < ring.size(); ++i) {
-    perform(channel, "peer-copy", ring[i]->device(), [&](Result& result) {
-      Session& source = session(i);
-      Session& destination = session((i + 1) % ring.size());
-      check_peer_copy(source, destination, in_fabric, result);
-      (source.ok() ? destination : source).conclude(result);
-    });
-    if (!std::ranges::all_of(sessions, &Session::ok)) {
-      return;
-    }
-  }
-}
-
 }  // namespace
 
 Results examine_gpus(const Host& host, const Options& options) {
-  const bool can_run = host.cuda.works() || may_be_one_gpus_fault(host);
+  const bool can_run = !options.passive && (host.cuda.works() || may_be_one_gpus_fault(host));
   const Turns turns;
   Results reported;
   run_for_each(gpus_where(host, [&](const NvidiaGpu&) { return can_run; }),
@@ -188,8 +142,8 @@ Results examine_gpus(const Host& host, const Options& options) {
     return find_result(reported, health_checks[0].name, gpu.device()) == nullptr;
   };
   run_for_each(gpus_where(host, is_unasked), std::min(options.timeout_seconds, 15.0), reported,
-               [](const Channel& channel, const NvidiaGpu& gpu) {
-                 Monitor monitor(gpu);
+               [&](const Channel& channel, const NvidiaGpu& gpu) {
+                 Monitor monitor(host, gpu);
                  run_health_checks(channel, gpu, monitor);
                });
 
@@ -202,6 +156,7 @@ Results examine_gpus(const Host& host, const Options& options) {
     for (const HealthCheck& check : health_checks) {
       results.push_back(result_or_skip(reported, check.name, gpu, "an earlier check failed"));
     }
+    results.push_back(check_firmware(host, gpu));
     if (const Result* ending = find_result(reported, "process", gpu.device())) {
       results.push_back(*ending);
     }
@@ -210,38 +165,46 @@ Results examine_gpus(const Host& host, const Options& options) {
   return results;
 }
 
-Results examine_peers(const Host& host, const Options& options, const Results& so_far) {
-  if (host.gpus().size() < 2) {
-    return {};
+void show_only(const Host& host, const std::vector<const NvidiaGpu*>& gpus) {
+  Strings uuids;
+  for (const NvidiaGpu* gpu : gpus) {
+    if (gpu->reached_as.empty() && (gpu->mig || after(gpu->uuid, "-").empty())) {
+      return;
+    }
+    uuids.push_back(gpu->reached_as.empty() ? gpu->uuid : gpu->reached_as);
   }
-  const auto ring = gpus_where(host, [&](const NvidiaGpu& gpu) {
-    return !gpu.mig && has_passed(so_far, "launch", gpu.device()) &&
-           std::ranges::all_of(kernel_checks(options), [&](const KernelCheck& check) {
-             const Result* result = find_result(so_far, check.name, gpu.device());
-             return result != nullptr && !result->failed();
-           });
-  });
-  Results reported;
-  if (ring.size() > 1) {
-    const bool in_fabric = std::ranges::all_of(
-        ring, [&](const NvidiaGpu* gpu) { return has_passed(so_far, "fabric", gpu->device()); });
-    const Job job = [&](const Channel& channel) {
-      show_only(host, ring);
-      copy_round_ring(channel, ring, in_fabric);
-    };
-    reported = receive(run_children({job}, options.timeout_seconds).front(), "");
+  if (!host.cuda.works() || gpus.size() < host.cuda.gpus.size()) {
+    setenv("CUDA_VISIBLE_DEVICES", join(uuids, ",").c_str(), 1);
   }
+}
+
+Result result_or_skip(const Results& results, const char* name, const NvidiaGpu& gpu,
+                      const char* reason) {
+  if (const Result* result = find_result(results, name, gpu.device())) {
+    return *result;
+  }
+  Result skipped = {{.name = name, .device = gpu.device()}};
+  skipped.skip(reason);
+  return skipped;
+}
+
+bool has_sound_kernels(const NvidiaGpu& gpu, const Options& options, const Results& results) {
+  return has_passed(results, "launch", gpu.device()) &&
+         std::ranges::all_of(kernel_checks(options), [&](const KernelCheck& check) {
+           const Result* result = find_result(results, check.name, gpu.device());
+           return result != nullptr && !result->failed();
+         });
+}
+
+Results watch_link_errors(const Host& host, const Options& options,
+                          const std::function<void()>& load) {
   Results results;
-  for (const NvidiaGpu& gpu : host.gpus()) {
-    const bool in_ring = std::ranges::count(ring, &gpu) != 0;
-    const char* reason =
-        in_ring && ring.size() == 1 ? "no other GPU is fit to copy to" : "an earlier check failed";
-    results.push_back(result_or_skip(reported, "peer-copy", gpu,
-                                     gpu.mig ? "MIG instances have no peers" : reason));
-  }
-  if (const Result* ending = find_result(reported, "process", "")) {
-    results.push_back(*ending);
-  }
+  run_for_each(
+      gpus_where(host, [](const NvidiaGpu&) { return true; }), options.timeout_seconds, results,
+      [&](const Channel& channel, const NvidiaGpu& gpu) {
+        Monitor(host, gpu).watch_errors(channel);
+      },
+      load);
   return results;
 }
 

@@ -1,11 +1,36 @@
 #include "probe/health.hpp"
 
+#include <poll.h>
+
 #include <algorithm>
 
 #include "probe/cuda.hpp"
 #include "probe/diagnosis.hpp"
 
 namespace stackpin::probe {
+namespace {
+
+constexpr const char* reset_it = "stop its jobs, and run `nvidia-smi --gpu-reset`";
+
+struct Recovery {
+  unsigned action;
+  const char* request;
+  const char* hint;
+};
+
+constexpr std::array<Recovery, 7> recoveries = {{
+    {nvml::recovery_reset, "this GPU to be reset", reset_it},
+    {nvml::recovery_reboot, "this host to be rebooted", "reboot"},
+    {nvml::recovery_drain, "this GPU's traffic with other GPUs to stop",
+     "stop its jobs, and check again, since the driver may then ask for a reset"},
+    {nvml::recovery_drain_and_reset, "this GPU to be drained and reset", reset_it},
+    {nvml::recovery_imex, "the IMEX domain to be recovered",
+     "stop the jobs that span its NVLink domain, and read nvidia-imex's log"},
+    {nvml::recovery_bus_reset, "this GPU's PCIe bus to be reset", "stop its jobs, and reboot"},
+    {nvml::recovery_system_reboot, "the whole system to be rebooted", "reboot"},
+}};
+
+}  // namespace
 
 bool Monitor::answered(int status, Result& result) {
   if (nvml::is_fault(status)) {
@@ -43,7 +68,7 @@ void Monitor::attach() {
 int Monitor::ask_field(int id, unsigned scope, unsigned& value) {
   nvml::Field field = {.id = static_cast<unsigned>(id), .scope = scope};
   const int status = ask(m_api.fields, 1, &field);
-  value = static_cast<unsigned>(field.value);
+  value = static_cast<unsigned>(nvml::value_of(field));
   if (status != 0) {
     return status;
   }
@@ -54,6 +79,7 @@ int Monitor::ask_field(int id, unsigned scope, unsigned& value) {
 void Monitor::sample() {
   nvml::Count events = 0;
   unsigned celsius = 0;
+  unsigned milliwatts = 0;
   unsigned generation = 0;
   unsigned width = 0;
   m_clock_status = ask(m_api.clock_events, &events);
@@ -61,10 +87,13 @@ void Monitor::sample() {
     m_clock_status = ask(m_api.clock_events_before_535, &events);
   }
   ask(m_api.temperature, nvml::die_sensor, &celsius);
+  ask(m_api.milliwatts, &milliwatts);
   m_pcie_status = ask(m_api.pcie_generation, &generation);
   m_pcie_status = m_pcie_status != 0 ? m_pcie_status : ask(m_api.pcie_width, &width);
   m_clock_events |= events;
+  m_lasting_events &= events;
   m_celsius = std::max(m_celsius, celsius);
+  m_milliwatts = std::max(m_milliwatts, milliwatts);
   m_generation = std::max(m_generation, generation);
   m_width = std::max(m_width, width);
 }
@@ -85,6 +114,10 @@ void Monitor::check_ecc(Result& result) {
                 result)) {
     return;
   }
+  // The total may leave out the SRAM.
+  nvml::SramErrors sram;
+  sram = ask(m_api.sram_errors, &sram) == 0 ? sram : nvml::SramErrors();
+  uncorrected = std::max(uncorrected, sram.parity_errors + sram.double_bit_errors);
   std::string detail = count_of(uncorrected, "uncorrected error");
   result.check.measurements["uncorrected_errors"] = static_cast<double>(uncorrected);
   if (ask(m_api.ecc_errors, nvml::corrected, nvml::since_driver_load, &corrected) == 0) {
@@ -95,10 +128,28 @@ void Monitor::check_ecc(Result& result) {
   if (uncorrected != 0) {
     result.fail(trouble_of_status(cuda::ecc_uncorrectable), result.check.detail);
   }
+  if (sram.threshold_exceeded != 0) {
+    result.fail({"ecc-error", "have the GPU replaced"},
+                "its SRAM has had more uncorrected errors than NVIDIA allows in a GPU's life");
+  }
+}
+
+void Monitor::check_repairs(Result& result) {
+  nvml::Repairs repairs;
+  if (ask(m_api.repairs, &repairs) == 0 &&
+      repairs.channel_pending + repairs.processor_pending != 0) {
+    result.fail(
+        {"remap-pending", reset_it},
+        cat("a bad ", repairs.channel_pending != 0 ? "memory channel" : "group of processors",
+            " waits for a spare to replace it"));
+  }
+  if (nvml::Unrepairable broken; ask(m_api.unrepairable, &broken) == 0 && broken.memory != 0) {
+    result.fail({"remap-failed", "have the GPU replaced"}, "some of its memory cannot be repaired");
+  }
 }
 
 void Monitor::check_remapping(Result& result) {
-  const Trouble needs_reset = {"remap-pending", "reset the GPU with `nvidia-smi --gpu-reset`"};
+  const Trouble needs_reset = {"remap-pending", reset_it};
   unsigned corrected = 0;
   unsigned uncorrected = 0;
   unsigned pending = 0;
@@ -123,6 +174,7 @@ void Monitor::check_remapping(Result& result) {
   } else {
     result.pass(count_of(corrected + uncorrected, "row") + " remapped, none pending");
   }
+  check_repairs(result);
 }
 
 void Monitor::check_recovery(Result& result) {
@@ -130,28 +182,26 @@ void Monitor::check_recovery(Result& result) {
   if (!answered(ask_field(nvml::recovery_field, 0, action), result)) {
     return;
   }
-  switch (action) {
-    case nvml::recovery_none:
-      result.pass("the driver asks for no reset or reboot");
-      break;
-    case nvml::recovery_reset:
-    case nvml::recovery_drain_and_reset:
-      result.fail({"needs-recovery", "stop its jobs, and run `nvidia-smi --gpu-reset`"},
-                  "the driver asks for this GPU to be reset");
-      break;
-    case nvml::recovery_reboot:
-      result.fail({"needs-recovery", "reboot"}, "the driver asks for this host to be rebooted");
-      break;
-    default:
-      result.skip(cat("the driver asks for recovery action ", action));
-      result.remark(Severity::warning,
-                    {"needs-recovery", "`nvidia-smi -q` names it under GPU Recovery Action"},
-                    result.check.detail);
+  if (action == nvml::recovery_none) {
+    result.pass("the driver asks for no reset or reboot");
+    return;
+  }
+  const auto* const known = std::ranges::find(recoveries, action, &Recovery::action);
+  if (known == recoveries.end()) {
+    result.fail({"needs-recovery", "`nvidia-smi -q` names it under GPU Recovery Action"},
+                cat("the driver asks for recovery action ", action));
+  } else {
+    result.fail({"needs-recovery", known->hint}, cat("the driver asks for ", known->request));
   }
 }
 
 void Monitor::check_throttling(Result& result) {
   sample();
+  if ((m_lasting_events & unsigned{nvml::hardware_slowdown}) != 0) {
+    // A mere change of clocks may set it for a moment.
+    poll(nullptr, 0, 200);
+    sample();
+  }
   if (!answered(m_clock_status, result)) {
     return;
   }
@@ -161,13 +211,16 @@ void Monitor::check_throttling(Result& result) {
     result.check.measurements["temperature_celsius"] = m_celsius;
     heat = cat(", at up to ", m_celsius, " C");
   }
-  // The general hardware-slowdown bit is left out: a mere change of clocks may set it.
   const Trouble cooling = {"throttled", "check the fans and the airflow"};
   if (saw(nvml::hardware_thermal)) {
     result.fail(cooling, "the hardware cut the clocks for heat" + heat);
   } else if (saw(nvml::power_brake)) {
     result.fail({"throttled", "check the power supplies and their cables"},
                 "the power brake cut the clocks" + heat);
+  } else if ((m_lasting_events & unsigned{nvml::hardware_slowdown}) != 0) {
+    result.pass("the hardware holds the clocks down, and gives no cause" + heat);
+    result.remark(Severity::warning, {"throttled", "check the cooling and the power supplies"},
+                  result.check.detail);
   } else if (saw(nvml::software_thermal)) {
     result.pass("the driver lowered the clocks for heat" + heat);
     result.remark(Severity::warning, cooling, result.check.detail);

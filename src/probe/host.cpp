@@ -29,8 +29,20 @@ std::string normal_pci_address(std::string_view address) {
 }
 
 void send_gpu(const Channel& channel, const NvidiaGpu& gpu) {
-  channel.send({"gpu", cat(gpu.index), gpu.name, gpu.uuid, normal_pci_address(gpu.pci_address),
-                cat(gpu.major), cat(gpu.minor), cat(gpu.memory_bytes), gpu.mig ? "mig" : ""});
+  Strings record = {"gpu",
+                    cat(gpu.index),
+                    gpu.name,
+                    gpu.uuid,
+                    normal_pci_address(gpu.pci_address),
+                    cat(gpu.major),
+                    cat(gpu.minor),
+                    cat(gpu.memory_bytes),
+                    gpu.mig ? "mig" : "",
+                    gpu.has_gpudirect ? "gpudirect" : "",
+                    gpu.has_dma_buf ? "dma-buf" : "",
+                    gpu.board};
+  record.insert(record.end(), gpu.firmware.begin(), gpu.firmware.end());
+  channel.send(record);
 }
 
 NvidiaGpu gpu_from(const Strings& record) {
@@ -41,7 +53,11 @@ NvidiaGpu gpu_from(const Strings& record) {
           .major = number(record.at(5)),
           .minor = number(record.at(6)),
           .memory_bytes = leading_number(record.at(7)).value_or(0),
-          .mig = !record.at(8).empty()};
+          .mig = !record.at(8).empty(),
+          .has_gpudirect = !record.at(9).empty(),
+          .has_dma_buf = !record.at(10).empty(),
+          .board = record.at(11),
+          .firmware = {record.begin() + 12, record.end()}};
 }
 
 void ask_cuda(const Channel& channel) {
@@ -68,10 +84,27 @@ void ask_cuda(const Channel& channel) {
     api.device_pci_address(address.data(), text_room, device);
     api.device_memory(&memory, device);
     const bool mig = contains(name.data(), " MIG ");
-    send_gpu(channel, {i, name.data(), (mig ? "MIG-" : "GPU-") + api.uuid_of(i), address.data(),
-                       api.attribute_of(i, cuda::capability_major),
-                       api.attribute_of(i, cuda::capability_minor), memory, mig});
+    send_gpu(channel, {.index = i,
+                       .name = name.data(),
+                       .uuid = (mig ? "MIG-" : "GPU-") + api.uuid_of(i),
+                       .pci_address = address.data(),
+                       .major = api.attribute_of(i, cuda::capability_major),
+                       .minor = api.attribute_of(i, cuda::capability_minor),
+                       .memory_bytes = memory,
+                       .mig = mig,
+                       .has_gpudirect = api.attribute_of(i, cuda::has_gpudirect) != 0,
+                       .has_dma_buf = api.attribute_of(i, cuda::has_dma_buf) != 0});
   }
+}
+
+Strings read_firmware(const nvml::Api& api, nvml::Device device) {
+  TextBuffer vbios = {};
+  TextBuffer inforom = {};
+  TextBuffer gsp = {};
+  api.vbios_version(device, vbios.data(), text_room);
+  api.inforom_version(device, inforom.data(), text_room);
+  api.gsp_version(device, gsp.data());
+  return {vbios.data(), inforom.data(), gsp.data()};
 }
 
 NvidiaGpu describe_gpu(const nvml::Api& api, nvml::Device device, unsigned index) {
@@ -89,14 +122,16 @@ NvidiaGpu describe_gpu(const nvml::Api& api, nvml::Device device, unsigned index
   api.memory(device, &memory);
   api.mig_mode(device, &mig, &pending_mig);
   api.capability(device, &major, &minor);
-  return {static_cast<int>(index),
-          name.data(),
-          uuid.data(),
-          pci.address.data(),
-          major,
-          minor,
-          memory.total,
-          mig != 0};
+  return {.index = static_cast<int>(index),
+          .name = name.data(),
+          .uuid = uuid.data(),
+          .pci_address = pci.address.data(),
+          .major = major,
+          .minor = minor,
+          .memory_bytes = memory.total,
+          .mig = mig != 0,
+          .board = hex(pci.subsystem_id, 8),
+          .firmware = read_firmware(api, device)};
 }
 
 void send_instances(const Channel& channel, const nvml::Api& api, nvml::Device whole) {
@@ -214,8 +249,21 @@ bool Host::lists(std::string_view pci_address) const {
   return std::ranges::any_of(cuda.gpus, is_there) || std::ranges::any_of(nvml.gpus, is_there);
 }
 
+bool Host::has_lone_gpu() const {
+  const auto on_bus =
+      std::ranges::count(machine.nvidia_gpus_on_bus, false, &BusGpu::passed_through);
+  return on_bus <= 1 && nvml.gpus.size() + nvml.lost.size() + nvml.withheld <= 1;
+}
+
 Host survey_host(const Options& options) {
-  const auto answers = run_children({ask_cuda, ask_nvml, ask_libfabric}, options.timeout_seconds);
+  Job libfabric = ask_libfabric;
+  if (options.passive) {
+    // As a client of MPS, the probe would wait for another user's server to end.
+    setenv("CUDA_MPS_PIPE_DIRECTORY", "/nonexistent", 1);
+    // EFA's provider tries out GPUDirect, for which it takes memory on a GPU.
+    libfabric = [](const Channel& channel) { channel.send({"absent"}); };
+  }
+  const auto answers = run_children({ask_cuda, ask_nvml, libfabric}, options.timeout_seconds);
   Host host = {read_machine(options.root), cuda_view(answers[0]), nvml_view(answers[1]),
                read_network(options.root, answers[2])};
   if (host.cuda.works() && !variable("CUDA_VISIBLE_DEVICES") &&

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,6 +10,8 @@
 #include "probe/options.hpp"
 
 namespace stackpin::probe {
+
+inline constexpr std::array firmware_names = {"VBIOS", "InfoROM", "GSP firmware"};
 
 struct NvidiaGpu {
   /// CUDA's ordinal or, where CUDA lists none, NVML's index. Those that MIG hides come last.
@@ -27,6 +30,13 @@ struct NvidiaGpu {
   Strings instances;
   /// For one that CUDA lists only when it is named in CUDA_VISIBLE_DEVICES, that name.
   std::string reached_as;
+  /// From CUDA: whether a network card can reach its memory at all, and whether through DMA-BUF.
+  bool has_gpudirect = false;
+  bool has_dma_buf = false;
+  /// From NVML: the PCI subsystem, which tells one maker's board from another's.
+  std::string board;
+  /// From NVML, in the order of `firmware_names`. One that it does not give is empty.
+  Strings firmware;
 
   [[nodiscard]] std::string device() const { return cat("gpu:", index); }
 };
@@ -89,6 +99,7 @@ struct Machine {
   std::string module;
   bool has_nouveau = false;
   std::vector<BusGpu> nvidia_gpus_on_bus;
+  bool has_nvswitch = false;
   std::vector<OtherAccelerator> amd_gpus;
   std::vector<OtherAccelerator> tpus;
 };
@@ -111,6 +122,10 @@ struct Host {
 
   /// Whether either library has a GPU at an address that starts so.
   [[nodiscard]] bool lists(std::string_view pci_address) const;
+
+  /// Whether the machine has one GPU, as a small virtual machine has. A job that was given one of
+  /// several does not count.
+  [[nodiscard]] bool has_lone_gpu() const;
 
   [[nodiscard]] bool has_other_accelerators() const {
     return !machine.amd_gpus.empty() || !machine.tpus.empty();

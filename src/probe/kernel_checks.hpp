@@ -25,9 +25,6 @@ void check_memory(Session& session, bool thorough, Result& result);
 void check_device_copy(Session& session, Result& result);
 void check_host_copy(Session& session, Monitor& monitor, const Turns& turns, Result& result);
 
-/// Needs the general kernels in both sessions. GPUs `in_fabric` should reach each other directly.
-void check_peer_copy(Session& source, Session& destination, bool in_fabric, Result& result);
-
 /// Makes a seed that differs between runs, so that what a former run left in memory cannot pass.
 Word fresh_seed();
 
@@ -36,6 +33,10 @@ void fill_with_pattern(Session& session, const Buffer& buffer, Word seed);
 /// These say what differs from the pattern. Empty when nothing does.
 std::string verify_on_host(std::span<const Word> words, Word seed, Word first_index = 0);
 std::string verify_on_gpu(Session& session, const Buffer& buffer, Word seed);
+
+inline double gigabytes_per_second(std::size_t bytes, double seconds) {
+  return static_cast<double>(bytes) / seconds / 1e9;
+}
 
 Trouble wrong_result();
 

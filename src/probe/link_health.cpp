@@ -1,9 +1,7 @@
-// The health checks of a GPU's links: PCIe, NVLink, and the fabric behind the switches.
+// The health checks of a GPU's links: PCIe and NVLink.
 
 #include <algorithm>
 
-#include "probe/cuda.hpp"
-#include "probe/diagnosis.hpp"
 #include "probe/health.hpp"
 
 namespace stackpin::probe {
@@ -15,25 +13,30 @@ double pcie_capacity(unsigned generation, unsigned width) {
   return lane * width;
 }
 
-/// Each condition has two bits, for unknown, true or false. So a healthy mask need not be 0.
-void judge_fabric_health(unsigned mask, Result& result) {
-  const auto holds = [&](unsigned shift) {
-    return ((mask >> shift) & 3U) == nvml::condition_holds;
-  };
-  const Trouble trouble = {"fabric-degraded",
-                           "`nvidia-smi -q` shows it under Fabric; read the fabric manager's log"};
-  if (holds(nvml::bad_route_shift)) {
-    result.fail(trouble, "its route through the fabric is unhealthy");
-  } else if (holds(nvml::degraded_shift)) {
-    result.remark(Severity::warning, trouble, "the fabric gives it less than its full bandwidth");
-  }
+std::string describe_unusable(unsigned link, unsigned state) {
+  return cat("link ", link,
+             state == nvml::link_without_traffic ? " is active, with its traffic disabled"
+                                                 : cat(" is in the unknown state ", state));
+}
+
+Trouble links_down() {
+  return {"nvlink-down", inspect_nvlinks};
 }
 
 }  // namespace
 
+/// From the sample that check_throttling() took. Only compare_siblings() can judge an idle link.
+void Monitor::check_idle_pcie(Result& result) {
+  if (answered(m_pcie_status, result)) {
+    result.check.measurements["idle_lanes"] = m_width;
+    result.skip(cat("it has ", count_of(m_width, "lane"),
+                    "; no copy kept it busy, and an idle link slows down"));
+  }
+}
+
 void Monitor::check_pcie(Result& result) {
   if (m_host_bandwidth == 0) {
-    result.skip("no copy kept the link busy, and an idle one slows down");
+    check_idle_pcie(result);
     return;
   }
   unsigned best_generation = 0;
@@ -69,14 +72,29 @@ void Monitor::check_pcie(Result& result) {
   }
 }
 
+void Monitor::judge_without_links(bool has_links, Result& result) {
+  if (needs_peers() && is_wired_to_switches()) {
+    result.fail(links_down(), "no link is active, although the GPU is wired to NVSwitches");
+    return;
+  }
+  result.skip(has_links ? "no link is active" : nvml::describe(nvml::not_supported));
+  // A card may have no bridge. These modules are always linked, unless a hypervisor parts them.
+  if (has_links && needs_peers() && (contains(m_gpu.name, "SXM") || contains(m_gpu.name, "HBM3"))) {
+    const bool is_whole_board = m_host.nvml.gpus.size() + m_host.nvml.withheld >= 8;
+    result.report(is_whole_board ? Severity::error : Severity::warning, links_down(),
+                  "no link is active, although its board has them");
+  }
+}
+
 void Monitor::check_nvlink(Result& result) {
   unsigned active = 0;
   unsigned inactive = 0;
+  Strings unusable;
   int refusal = 0;
   // A board may leave any link unwired, the first included.
   for (unsigned link = 0; link < nvml::most_nvlinks; ++link) {
-    int state = 0;
-    const int status = ask(m_api.nvlink_state, link, &state);
+    int coarse = 0;
+    const int status = ask(m_api.nvlink_state, link, &coarse);
     if (nvml::is_fault(status) || status == nvml::unknown_error) {
       answered(status, result);
       return;
@@ -85,54 +103,35 @@ void Monitor::check_nvlink(Result& result) {
       refusal = refusal != 0 ? refusal : status;
       continue;
     }
-    // An idle link may sleep, and only the field has a value for that.
-    unsigned finer = 0;
-    const bool is_up =
-        state != nvml::link_inactive ||
-        (ask_field(nvml::link_state_field, link, finer) == 0 && finer != nvml::link_inactive);
-    ++(is_up ? active : inactive);
+    // Only the field tells of a link that sleeps, or that carries no traffic.
+    unsigned state = 0;
+    state = ask_field(nvml::link_state_field, link, state) == 0 ? state : 0;
+    state = std::max(state, static_cast<unsigned>(coarse));
+    ++(state == nvml::link_inactive || state > nvml::link_asleep ? inactive : active);
+    if (state > nvml::link_asleep) {
+      unusable.push_back(describe_unusable(link, state));
+    }
   }
-  if (active + inactive == 0) {
+  if (active + inactive == 0 && refusal != nvml::not_supported) {
     answered(refusal, result);
     return;
   }
-  // How many there should be depends on the board, so compare_siblings() judges.
-  result.check.measurements["active_links"] = active;
-  result.check.measurements["inactive_links"] = inactive;
-  if (active == 0) {
-    result.skip("no link is active");
+  // How many there should be depends on the board, so compare_siblings() judges that.
+  if (active + inactive != 0) {
+    result.check.measurements["active_links"] = active;
+    result.check.measurements["inactive_links"] = inactive;
+  }
+  if (!unusable.empty()) {
+    result.fail(links_down(),
+                cat(count_of(unusable.size(), "link"), " cannot be used: ", unusable[0]));
+  } else if (active == 0) {
+    judge_without_links(inactive != 0, result);
   } else {
     result.pass(count_of(active, "link") + " active");
-  }
-}
-
-void Monitor::check_fabric(Result& result) {
-  nvml::FabricV2 fabric;
-  int status = ask(m_api.fabric, &fabric);
-  if (status != 0) {
-    nvml::Fabric older = {};
-    status = ask(m_api.unversioned_fabric, &older);
-    fabric.state = older.state;
-    fabric.status = older.status;
-  }
-  if (!answered(status, result)) {
-    return;
-  }
-  const Trouble trouble = trouble_of_status(cuda::system_not_ready);
-  const bool completed = fabric.state == nvml::fabric_completed;
-  if (fabric.state == nvml::fabric_absent || (completed && fabric.status == nvml::not_supported)) {
-    result.skip("this GPU does not register with a fabric");
-  } else if (!completed && m_host_bandwidth > 0) {
-    // CUDA would not have started, had it needed the fabric.
-    result.skip("kernels run, although the GPU has not registered with a fabric manager");
-    result.remark(Severity::warning, trouble, result.check.detail);
-  } else if (!completed) {
-    result.fail(trouble, "the GPU has not registered with the fabric manager");
-  } else if (fabric.status != 0) {
-    result.fail(trouble, "registering with the fabric failed: " + nvml::describe(fabric.status));
-  } else {
-    result.pass("registered with the fabric manager");
-    judge_fabric_health(fabric.health, result);
+    if (inactive != 0 && needs_peers() && is_wired_to_switches()) {
+      result.remark(Severity::warning, links_down(),
+                    cat(inactive, " of its links to the fabric are inactive"));
+    }
   }
 }
 

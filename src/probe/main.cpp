@@ -5,6 +5,7 @@
 
 #include "probe/diagnosis.hpp"
 #include "probe/examination.hpp"
+#include "probe/kernel_log.hpp"
 #include "probe/output.hpp"
 #include "probe/system.hpp"
 
@@ -19,6 +20,63 @@ Exit exit_status(const Outcome& outcome, bool strict) {
   return failed ? Exit::no : Exit::yes;
 }
 
+void add(Results& results, Results more) {
+  std::ranges::move(more, std::back_inserter(results));
+}
+
+Results examine(const Host& host, const Options& options,
+                const std::function<void(const char*)>& end_phase) {
+  Results results;
+  const auto load = [&] {
+    if (host.gpus().empty()) {
+      return;
+    }
+    results = examine_gpus(host, options);
+    end_phase("gpus");
+    if (!options.passive) {
+      add(results, examine_peers(host, options, results));
+      end_phase("peers");
+    }
+  };
+  const Results ports = watch_port_errors(host.network, [&] {
+    const Results links = watch_link_errors(host, options, load);
+    add(results, links);
+  });
+  if (!host.driver().empty()) {
+    add(results, check_kernel_log(host, options.root));
+  }
+  add(results, check_network(host.network, host.machine.in_container));
+  add(results, ports);
+  if (!host.gpus().empty()) {
+    add(results, check_gpudirect(host, options.root));
+  }
+  return results;
+}
+
+/// A run in which nothing failed must also have seen something.
+std::optional<Finding> find_lack_of_proof(const Host& host, const Options& options,
+                                          const Results& results) {
+  const auto is_proven = [&](const NvidiaGpu& gpu) {
+    // A GPU without ECC still tells of its clocks.
+    return options.passive ? has_passed(results, "ecc", gpu.device()) ||
+                                 has_passed(results, "throttling", gpu.device())
+                           : has_passed(results, "launch", gpu.device());
+  };
+  if (host.gpus().empty()) {
+    return Finding{"nothing-ran", Severity::error, "",
+                   "the probe's kernels are for NVIDIA's GPUs, so nothing is proven of this host",
+                   "`stackpin test` runs the frameworks' own kernels on AMD GPUs and TPUs"};
+  }
+  const auto unproven = std::ranges::find_if_not(host.gpus(), is_proven);
+  if (unproven == host.gpus().end()) {
+    return std::nullopt;
+  }
+  return Finding{"nothing-ran", Severity::error, "",
+                 cat("nothing is known of the health of ", unproven->device()),
+                 "see that `nvidia-smi -q` works here; in a container, NVIDIA_DRIVER_CAPABILITIES "
+                 "must include utility"};
+}
+
 Outcome probe_host(const Options& options) {
   Outcome outcome;
   double phase_start = now();
@@ -31,32 +89,17 @@ Outcome probe_host(const Options& options) {
   end_phase("driver");
   results[0].check.seconds = outcome.timings[0].second;
 
-  if (!options.list_only && !host.gpus().empty()) {
-    std::ranges::move(examine_gpus(host, options), std::back_inserter(results));
-    end_phase("gpus");
-    std::ranges::move(examine_peers(host, options, results), std::back_inserter(results));
-    end_phase("peers");
-  }
-  if (!options.list_only && !host.driver().empty()) {
-    results.push_back(check_xids(host, options.root));
-  }
   if (!options.list_only) {
-    std::ranges::move(check_network(host.network, host.machine.in_container),
-                      std::back_inserter(results));
+    add(results, examine(host, options, end_phase));
   }
   for (const Result& result : results) {
     outcome.checks.push_back(result.check);
     std::ranges::copy(result.findings, std::back_inserter(outcome.findings));
   }
   std::ranges::move(check_surroundings(host, options.root), std::back_inserter(outcome.findings));
-  const bool launched = std::ranges::any_of(outcome.checks, [](const Check& check) {
-    return check.name == "launch" && check.status == CheckStatus::pass;
-  });
-  if (!options.list_only && !launched && exit_status(outcome, false) == Exit::yes) {
-    outcome.findings.push_back(
-        {"nothing-ran", Severity::error, "",
-         "the probe's kernels are for NVIDIA's GPUs, so nothing is proven of this host",
-         "`stackpin test` runs the frameworks' own kernels on AMD GPUs and TPUs"});
+  const std::optional<Finding> lack = find_lack_of_proof(host, options, results);
+  if (lack && !options.list_only && exit_status(outcome, false) == Exit::yes) {
+    outcome.findings.push_back(*lack);
   }
   outcome.status = exit_status(outcome, options.strict);
   return outcome;

@@ -5,22 +5,20 @@
 namespace stackpin::probe {
 namespace {
 
-double gigabytes_per_second(std::size_t bytes, double seconds) {
-  return static_cast<double>(bytes) / seconds / 1e9;
-}
-
 /// Whether other work may have slowed a measurement. A context itself takes under 1 GiB.
-bool is_shared(Session& session) {
-  const std::uint64_t total = session.gpu.memory_bytes;
+bool has_other_user(Session& session) {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  session.call(session.api.memory_info, &free, &total);
   return session.attribute(cuda::integrated) == 0 &&
-         session.free_memory() + (1024 * mebibyte) + (total / 20) < total;
+         free + (1024 * mebibyte) + (total / 20) < total;
 }
 
 }  // namespace
 
 void check_memory(Session& session, bool thorough, Result& result) {
   // An integrated GPU's free memory is the host's, and a job that shares a GPU may need more.
-  const bool shared = is_shared(session);
+  const bool shared = has_other_user(session);
   const bool take_most = thorough && !shared && session.attribute(cuda::integrated) == 0;
   const std::size_t most = session.free_memory() / mebibyte * 8 / 10 * mebibyte;
   const Buffer buffer(session, std::max(session.affordable(4096 * mebibyte), take_most ? most : 0));
@@ -41,7 +39,7 @@ void check_memory(Session& session, bool thorough, Result& result) {
 }
 
 void check_device_copy(Session& session, Result& result) {
-  const bool shared = is_shared(session);
+  const bool shared = has_other_user(session);
   // Far larger than any GPU's cache.
   const Buffer source(session, session.affordable(1024 * mebibyte));
   const Buffer destination(session, source.bytes());
@@ -119,59 +117,6 @@ void check_host_copy(Session& session, Monitor& monitor, const Turns& turns, Res
   result.check.measurements["to_gpu_gb_per_second"] = to_gpu;
   result.check.measurements["from_gpu_gb_per_second"] = from_gpu;
   result.pass(cat(fixed(to_gpu, 1), " GB/s to the GPU, ", fixed(from_gpu, 1), " GB/s back"));
-}
-
-void check_peer_copy(Session& source, Session& destination, bool in_fabric, Result& result) {
-  const cuda::Api& api = source.api;
-  const Word seed = fresh_seed();
-  int direct = 0;
-  source.call(api.can_access_peer, &direct, source.device(), destination.device());
-
-  destination.call(api.set_context, destination.context());
-  const std::size_t room = destination.affordable(256 * mebibyte);
-  source.call(api.set_context, source.context());
-  if (direct != 0) {
-    const int status = api.enable_peer(destination.context(), 0);
-    direct = status == 0 || status == cuda::peer_access_already_enabled ? 1 : 0;
-    if (direct == 0 && status != cuda::peer_access_unsupported && status != cuda::too_many_peers) {
-      source.record(api.enable_peer.name(), status);
-      return;
-    }
-  }
-  const Buffer sent(source, source.affordable(room));
-  fill_with_pattern(source, sent, seed);
-  destination.call(api.set_context, destination.context());
-  const Buffer received(destination, sent.bytes());
-  destination.call(api.synchronize);
-  if (!destination.ok()) {
-    return;
-  }
-
-  source.call(api.set_context, source.context());
-  const double seconds = source.best_time(3, [&] {
-    source.call(api.copy_to_peer, received.address(), destination.context(), sent.address(),
-                source.context(), sent.bytes());
-  });
-  source.call(api.synchronize);
-  destination.call(api.set_context, destination.context());
-  const std::string route =
-      cat("to ", destination.gpu.device(), direct != 0 ? ", directly" : ", through the host");
-  if (const std::string wrong = verify_on_gpu(destination, received, seed); !wrong.empty()) {
-    result.fail({"copy-error",
-                 "on PCIe, turn off ACS or put the IOMMU in passthrough mode; until then, set "
-                 "NCCL_P2P_DISABLE=1"},
-                cat(route, ": ", wrong));
-    return;
-  }
-  const double rate = gigabytes_per_second(sent.bytes(), seconds);
-  result.check.measurements["gb_per_second"] = rate;
-  result.pass(cat(route, ", ", fixed(rate, 1), " GB/s"));
-  if (in_fabric && direct == 0) {
-    result.remark(Severity::warning,
-                  {"fabric-degraded",
-                   "`nvidia-smi topo -p2p n` shows which pairs; read the fabric manager's log"},
-                  cat("a copy ", route, ", although both GPUs are part of a fabric"));
-  }
 }
 
 }  // namespace stackpin::probe

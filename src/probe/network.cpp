@@ -46,12 +46,19 @@ std::vector<RdmaPort> read_ports(const std::string& root) {
     const bool can_open = can_open_verbs(root, device);
     const Strings numbers = list_folder(cat(devices, device, "/ports"));
     for (const std::string& number : numbers) {
-      const auto read = [&](const char* file) {
-        return first_line(cat(devices, device, "/ports/", number, "/", file));
-      };
-      ports.push_back({numbers.size() == 1 ? device : cat(device, ":", number),
-                       kind_of(vendor, read("link_layer")), state_of(read("state")), read("rate"),
-                       can_open});
+      const std::string folder = cat(devices, device, "/ports/", number);
+      const auto read = [&](const char* file) { return first_line(cat(folder, "/", file)); };
+      RdmaPort port = {.name = numbers.size() == 1 ? device : cat(device, ":", number),
+                       .kind = kind_of(vendor, read("link_layer")),
+                       .state = state_of(read("state")),
+                       .rate = read("rate"),
+                       .can_open = can_open,
+                       .folder = folder,
+                       .board = first_line(cat(devices, device, "/board_id")),
+                       .firmware = first_line(cat(devices, device, "/fw_ver"))};
+      port.was_lost = !port.is_active() && state_of(read("phys_state")) != "disabled" &&
+                      leading_number(read("counters/link_downed")).value_or(0) != 0;
+      ports.push_back(port);
     }
   }
   return ports;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "probe/counters.hpp"
 #include "probe/result.hpp"
 
 // The network between nodes, which the host report calls `fabric`.
@@ -22,6 +23,13 @@ struct RdmaPort {
   std::string rate;
   /// Whether this process may open its file in /dev/infiniband.
   bool can_open = false;
+  /// Its folder in /sys.
+  std::string folder;
+  /// The card's model and its firmware, where its driver gives them.
+  std::string board;
+  std::string firmware;
+  /// Whether its link has been up and has gone down, and nobody switched it off.
+  bool was_lost = false;
 
   [[nodiscard]] bool is_active() const { return state == "active"; }
   [[nodiscard]] bool is_usable() const { return is_active() && can_open; }
@@ -49,6 +57,9 @@ void ask_libfabric(const Channel& channel);
 
 /// `libfabric` is what the child that ran ask_libfabric() gave.
 Network read_network(const std::string& root, const ChildResult& libfabric);
+
+/// Runs `load`, and gives `rdma-errors` for each active port.
+Results watch_port_errors(const Network& network, const std::function<void()>& load);
 
 /// `rdma` where there are such devices, and `libfabric` where there is that library, or EFA.
 Results check_network(const Network& network, bool in_container);

@@ -32,7 +32,35 @@ std::string summarize(const Network& network) {
              network.lockable_bytes ? binary_size(*network.lockable_bytes) : "unlimited");
 }
 
-/// Work on one node needs no network, so nothing here fails a host.
+/// A port that is not ours to use cannot fail our work.
+void find_lost_ports(const Network& network, Result& result) {
+  for (const RdmaPort& port : network.ports) {
+    if (port.was_lost) {
+      result.report(
+          port.can_open ? Severity::error : Severity::warning,
+          {"rdma-down", "check its cable and its switch; if it is no longer needed, disable it"},
+          cat(port.name, " has lost its link, and is ", port.state));
+    }
+  }
+}
+
+void compare_port_firmware(const Network& network, Result& result) {
+  for (const RdmaPort& port : network.ports) {
+    Strings others;
+    for (const RdmaPort& other : network.ports) {
+      if (&other != &port && !port.board.empty() && other.board == port.board) {
+        others.push_back(other.firmware);
+      }
+    }
+    if (const std::string usual = usual_among(others, port.firmware); usual != port.firmware) {
+      result.remark(
+          Severity::warning, {"odd-firmware", "give the cards one release"},
+          cat(port.name, " has firmware ", port.firmware, ", where its siblings have ", usual));
+    }
+  }
+}
+
+/// Work on one node needs no network, so a host that never had one does not fail.
 Result check_rdma(const Network& network, bool in_container) {
   Result result = {{.name = "rdma"}};
   const bool any_usable = std::ranges::any_of(network.ports, &RdmaPort::is_usable);
@@ -41,7 +69,10 @@ Result check_rdma(const Network& network, bool in_container) {
   } else {
     result.skip("no port can be used: " + summarize(network));
   }
-  const Strings down = names_where(network, [](const RdmaPort& port) { return !port.is_active(); });
+  find_lost_ports(network, result);
+  compare_port_firmware(network, result);
+  const Strings down = names_where(
+      network, [](const RdmaPort& port) { return !port.is_active() && !port.was_lost; });
   if (!down.empty()) {
     // Hosts often have a spare port with no cable. EFA has no cables.
     const bool matters = down.size() == network.ports.size() ||

@@ -4,6 +4,13 @@
 
 namespace stackpin::probe::nvml {
 
+Count value_of(const Field& field) {
+  if (field.type == unsigned_32 || field.type == signed_32) {
+    return field.value & 0xffffffffU;
+  }
+  return field.type == unsigned_16 ? field.value & 0xffffU : field.value;
+}
+
 std::string describe(int status) {
   switch (status) {
     case not_supported:

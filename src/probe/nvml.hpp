@@ -4,6 +4,7 @@
 // lists, and each struct, against NVIDIA's nvml.h.
 
 #include <array>
+#include <cstddef>
 #include <string>
 
 #include "probe/runtime.hpp"
@@ -36,13 +37,37 @@ struct Fabric {
   unsigned char state;
 };
 
-struct FabricV2 {
-  unsigned version = sizeof(FabricV2) | (2U << 24U);
+struct FabricV3 {
+  unsigned version = sizeof(FabricV3) | (3U << 24U);
   std::array<unsigned char, 16> cluster = {};
   int status = 0;
   unsigned clique = 0;
   unsigned char state = 0;
   unsigned health = 0;
+  unsigned char summary = 0;
+};
+
+/// Version 2 ends before the summary.
+inline constexpr unsigned fabric_v2 = offsetof(FabricV3, summary) | (2U << 24U);
+
+struct SramErrors {
+  unsigned version = sizeof(SramErrors) | (1U << 24U);
+  std::array<Count, 3> lifetime = {};
+  /// The uncorrected ones since the driver loaded.
+  Count parity_errors = 0;
+  Count double_bit_errors = 0;
+  std::array<Count, 6> others = {};
+  unsigned threshold_exceeded = 0;
+};
+
+struct Repairs {
+  unsigned version = sizeof(Repairs) | (1U << 24U);
+  unsigned channel_pending = 0;
+  unsigned processor_pending = 0;
+};
+
+struct Unrepairable {
+  unsigned memory = 0;
 };
 
 struct Field {
@@ -53,7 +78,7 @@ struct Field {
   long long latency = 0;
   int type = 0;
   int status = 0;
-  /// A union. Every field that the probe reads is a small whole number, in its low bytes.
+  /// A union. Every field that the probe reads is a whole number, as wide as `type` says.
   Count value = 0;
 };
 
@@ -76,19 +101,48 @@ struct Field {
   X(since_driver_load, 0, NVML_VOLATILE_ECC) \
   X(die_sensor, 0, NVML_TEMPERATURE_GPU) \
   X(power_cap, 0x4, nvmlClocksEventReasonSwPowerCap) \
+  X(hardware_slowdown, 0x8, nvmlClocksThrottleReasonHwSlowdown) \
   X(software_thermal, 0x20, nvmlClocksEventReasonSwThermalSlowdown) \
   X(hardware_thermal, 0x40, nvmlClocksThrottleReasonHwThermalSlowdown) \
   X(power_brake, 0x80, nvmlClocksThrottleReasonHwPowerBrakeSlowdown) \
+  X(unsigned_32, 1, NVML_VALUE_TYPE_UNSIGNED_INT) \
+  X(signed_32, 5, NVML_VALUE_TYPE_SIGNED_INT) \
+  X(unsigned_16, 6, NVML_VALUE_TYPE_UNSIGNED_SHORT) \
+  X(pcie_replays, 94, NVML_FI_DEV_PCIE_REPLAY_COUNTER) \
+  X(pcie_rollovers, 95, NVML_FI_DEV_PCIE_REPLAY_ROLLOVER_COUNTER) \
+  X(pcie_non_fatal_errors, 179, NVML_FI_DEV_PCIE_COUNT_NON_FATAL_ERROR) \
+  X(pcie_fatal_errors, 180, NVML_FI_DEV_PCIE_COUNT_FATAL_ERROR) \
+  X(link_replays, 161, NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY) \
+  X(link_recoveries, 162, NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY) \
+  X(link_crc_errors, 163, NVML_FI_DEV_NVLINK_ERROR_DL_CRC) \
+  X(link5_receive_errors, 208, NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS) \
+  X(link5_integrity_errors, 211, NVML_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS) \
+  X(link5_recoveries, 215, NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS) \
+  X(link5_symbol_errors, 221, NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS) \
   X(link_state_field, 165, NVML_FI_DEV_NVLINK_GET_STATE) \
   X(link_inactive, 0, NVML_NVLINK_STATE_INACTIVE) \
+  X(link_asleep, 2, NVML_NVLINK_STATE_SLEEP) \
+  X(link_without_traffic, 3, NVML_NVLINK_STATE_ACTIVE_TRAFFIC_DISABLED) \
   X(recovery_field, 230, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) \
   X(recovery_none, 0, NVML_GPU_RECOVERY_ACTION_NONE) \
   X(recovery_reset, 1, NVML_GPU_RECOVERY_ACTION_GPU_RESET) \
   X(recovery_reboot, 2, NVML_GPU_RECOVERY_ACTION_NODE_REBOOT) \
+  X(recovery_drain, 3, NVML_GPU_RECOVERY_ACTION_DRAIN_P2P) \
   X(recovery_drain_and_reset, 4, NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET) \
-  X(degraded_shift, 0, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW) \
+  X(recovery_imex, 5, NVML_GPU_RECOVERY_ACTION_RECOVER_IMEX_DOMAIN) \
+  X(recovery_bus_reset, 6, NVML_GPU_RECOVERY_ACTION_BUS_RESET) \
+  X(recovery_system_reboot, 7, NVML_GPU_RECOVERY_ACTION_SYSTEM_REBOOT) \
+  X(bandwidth_shift, 0, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW) \
+  X(route_recovery_shift, 2, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_RECOVERY) \
   X(bad_route_shift, 4, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY) \
-  X(condition_holds, 1, NVML_GPU_FABRIC_HEALTH_MASK_ROUTE_UNHEALTHY_TRUE) \
+  X(timeout_shift, 6, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ACCESS_TIMEOUT_RECOVERY) \
+  X(configuration_shift, 8, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION) \
+  X(partition_shift, 12, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_PARTITION_ASSIGNED) \
+  X(manager_shift, 14, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_GFM_STATE) \
+  X(capacity_shift, 18, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ACCESS_CAPACITY) \
+  X(summary_absent, 0, NVML_GPU_FABRIC_HEALTH_SUMMARY_NOT_SUPPORTED) \
+  X(summary_healthy, 1, NVML_GPU_FABRIC_HEALTH_SUMMARY_HEALTHY) \
+  X(summary_limited, 3, NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY) \
   X(fabric_absent, 0, NVML_GPU_FABRIC_STATE_NOT_SUPPORTED) \
   X(fabric_completed, 3, NVML_GPU_FABRIC_STATE_COMPLETED)
 
@@ -104,8 +158,14 @@ struct Field {
   X(pci_info, nvmlDeviceGetPciInfo_v3, (nvml::Device, nvml::PciInfo*)) \
   X(capability, nvmlDeviceGetCudaComputeCapability, (nvml::Device, int*, int*)) \
   X(memory, nvmlDeviceGetMemoryInfo, (nvml::Device, nvml::Memory*)) \
+  X(vbios_version, nvmlDeviceGetVbiosVersion, (nvml::Device, char*, unsigned)) \
+  X(inforom_version, nvmlDeviceGetInforomImageVersion, (nvml::Device, char*, unsigned)) \
+  X(gsp_version, nvmlDeviceGetGspFirmwareVersion, (nvml::Device, char*)) \
   X(ecc_mode, nvmlDeviceGetEccMode, (nvml::Device, int*, int*)) \
   X(ecc_errors, nvmlDeviceGetTotalEccErrors, (nvml::Device, int, int, nvml::Count*)) \
+  X(sram_errors, nvmlDeviceGetSramEccErrorStatus, (nvml::Device, nvml::SramErrors*)) \
+  X(repairs, nvmlDeviceGetRepairStatus, (nvml::Device, nvml::Repairs*)) \
+  X(unrepairable, nvmlDeviceGetUnrepairableMemoryFlag_v1, (nvml::Device, nvml::Unrepairable*)) \
   X(remapped_rows, nvmlDeviceGetRemappedRows, (nvml::Device, unsigned*, unsigned*, unsigned*, \
                                                unsigned*)) \
   X(retirement_pending, nvmlDeviceGetRetiredPagesPendingStatus, (nvml::Device, int*)) \
@@ -113,12 +173,13 @@ struct Field {
   X(clock_events_before_535, nvmlDeviceGetCurrentClocksThrottleReasons, (nvml::Device, \
                                                                          nvml::Count*)) \
   X(temperature, nvmlDeviceGetTemperature, (nvml::Device, int, unsigned*)) \
+  X(milliwatts, nvmlDeviceGetPowerUsage, (nvml::Device, unsigned*)) \
   X(pcie_generation, nvmlDeviceGetCurrPcieLinkGeneration, (nvml::Device, unsigned*)) \
   X(pcie_width, nvmlDeviceGetCurrPcieLinkWidth, (nvml::Device, unsigned*)) \
   X(best_pcie_generation, nvmlDeviceGetMaxPcieLinkGeneration, (nvml::Device, unsigned*)) \
   X(best_pcie_width, nvmlDeviceGetMaxPcieLinkWidth, (nvml::Device, unsigned*)) \
   X(nvlink_state, nvmlDeviceGetNvLinkState, (nvml::Device, unsigned, int*)) \
-  X(fabric, nvmlDeviceGetGpuFabricInfoV, (nvml::Device, nvml::FabricV2*)) \
+  X(fabric, nvmlDeviceGetGpuFabricInfoV, (nvml::Device, nvml::FabricV3*)) \
   X(unversioned_fabric, nvmlDeviceGetGpuFabricInfo, (nvml::Device, nvml::Fabric*)) \
   X(fields, nvmlDeviceGetFieldValues, (nvml::Device, int, nvml::Field*)) \
   X(most_instances, nvmlDeviceGetMaxMigDeviceCount, (nvml::Device, unsigned*)) \
@@ -142,6 +203,9 @@ struct Api {
 
   [[nodiscard]] int start() const { return library.error().empty() ? init() : library_not_found; }
 };
+
+/// A field's value, without the bytes of the union that its type leaves unset.
+Count value_of(const Field& field);
 
 /// Why a call gave nothing, as a clause.
 std::string describe(int status);

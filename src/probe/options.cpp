@@ -12,6 +12,7 @@ Usage: stackpin-probe [OPTIONS]
 
   --burn DURATION    Also keep each GPU at work for this long, such as 90s, 10m or 2h
   --timeout SECONDS  The limit for each GPU, on top of the burn (default: 60)
+  --passive          Check health alone. It runs no kernel, so it is safe beside a job
   --list             Describe the host, and run no kernel
   --host-root DIR    Where the host's /dev, /etc, /proc and /sys are mounted
   --json             Print one JSON object, on failure too
@@ -51,6 +52,16 @@ void set_value(Options& options, const std::string& name, const std::string& val
   }
 }
 
+std::string find_conflict(const Options& options) {
+  if ((options.list_only || options.passive) && options.burn_seconds > 0) {
+    return cat(options.passive ? "--passive" : "--list",
+               " runs no kernel, so it cannot go with --burn");
+  }
+  return options.list_only && options.passive
+             ? "--list checks no health, so it cannot go with --passive"
+             : "";
+}
+
 }  // namespace
 
 Options parse_options(const Strings& arguments) {
@@ -69,6 +80,8 @@ Options parse_options(const Strings& arguments) {
       }
     } else if (word == "--list") {
       options.list_only = true;
+    } else if (word == "--passive") {
+      options.passive = true;
     } else if (word == "--strict") {
       options.strict = true;
     } else if (word == "--help" || word == "-h") {
@@ -79,8 +92,8 @@ Options parse_options(const Strings& arguments) {
       options.error = cat("'", word, "' is not understood here");
     }
   }
-  if (options.error.empty() && options.list_only && options.burn_seconds > 0) {
-    options.error = "--list runs no kernel, so it cannot go with --burn";
+  if (options.error.empty()) {
+    options.error = find_conflict(options);
   }
   return options;
 }

@@ -10,6 +10,8 @@ struct Options {
   bool json = false;
   bool strict = false;
   bool list_only = false;
+  /// Health alone, with no context on any GPU.
+  bool passive = false;
   /// For each GPU, and on top of the burn.
   double timeout_seconds = 60;
   double burn_seconds = 0;

@@ -48,6 +48,14 @@ void Result::remark(Severity severity, const Trouble& trouble, const std::string
   findings.push_back({trouble.code, severity, "", cat(place, ": ", message), trouble.hint});
 }
 
+void Result::report(Severity severity, const Trouble& trouble, const std::string& message) {
+  if (severity == Severity::error) {
+    fail(trouble, message);
+  } else {
+    remark(severity, trouble, message);
+  }
+}
+
 const Result* find_result(const Results& results, const std::string& name,
                           const std::string& device) {
   const auto found = std::ranges::find_if(results, [&](const Result& result) {

@@ -25,6 +25,8 @@ struct Result {
   void skip(const std::string& reason);
   void fail(const Trouble& trouble, const std::string& detail);
   void remark(Severity severity, const Trouble& trouble, const std::string& message);
+  /// An error fails the check, and anything less is a remark.
+  void report(Severity severity, const Trouble& trouble, const std::string& message);
 
   [[nodiscard]] bool failed() const { return check.status == CheckStatus::fail; }
 };

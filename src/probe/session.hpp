@@ -53,6 +53,8 @@ class Session {
   void conclude(Result& result);
 
   [[nodiscard]] bool ok() const { return m_failure.empty(); }
+  [[nodiscard]] const Trouble& trouble() const { return m_trouble; }
+  [[nodiscard]] const std::string& failure() const { return m_failure; }
   [[nodiscard]] int device() const { return m_device; }
   [[nodiscard]] cuda::Handle context() const { return m_context; }
   [[nodiscard]] int attribute(int which) const { return api.attribute_of(m_ordinal, which); }

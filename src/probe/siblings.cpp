@@ -4,6 +4,7 @@
 #include <array>
 
 #include "hardware/copies.hpp"
+#include "probe/health.hpp"
 
 namespace stackpin::probe {
 namespace {
@@ -21,21 +22,19 @@ struct Comparison {
 
 constexpr const char* reseat = "unless its slot is slower by design, have the GPU reseated";
 
-constexpr const char* inspect_links =
-    "`nvidia-smi nvlink --status` shows which; reset the GPUs, and check any bridge";
-
 constexpr Comparison speed_of(const CopyKind& copy, const char* unit, double fail_below,
                               const char* code, const char* hint) {
   return {copy.check, copy.measurement, unit, copy.slow_below, fail_below, code, hint};
 }
 
 // Peer copies are left out: their speed depends on which two GPUs they join.
-constexpr std::array<Comparison, 4> comparisons = {{
+constexpr std::array<Comparison, 5> comparisons = {{
     speed_of(copies::within_gpu, "GB/s", 0.5, "slow-gpu",
              "look at its clocks with `nvidia-smi -q -d CLOCK,PERFORMANCE`"),
     speed_of(copies::to_gpu, "GB/s to the GPU", 0.33, "slow-link", reseat),
     speed_of(copies::from_gpu, "GB/s from the GPU", 0.33, "slow-link", reseat),
-    {"nvlink", "active_links", "active links", 1, 1, "nvlink-down", inspect_links},
+    {"nvlink", "active_links", "active links", 1, 1, "nvlink-down", inspect_nvlinks},
+    {"pcie", "idle_lanes", "lanes", 1, 0, "slow-link", reseat},
 }};
 
 bool has_finding(const Result& result, std::string_view code) {
@@ -52,9 +51,7 @@ std::vector<Entry> entries_for(const Comparison& comparison, const std::vector<N
                                Results& results) {
   std::vector<Entry> entries;
   for (const NvidiaGpu& gpu : gpus) {
-    const bool busy = std::ranges::any_of(results, [&](const Result& result) {
-      return result.check.device == gpu.device() && has_finding(result, "gpu-busy");
-    });
+    const bool busy = is_shared(results, gpu);
     for (Result& result : results) {
       const auto found = result.check.measurements.find(comparison.measurement);
       if (!busy && !gpu.mig && result.check.device == gpu.device() &&
@@ -74,7 +71,7 @@ void judge(const Comparison& comparison, const Entry& entry, std::vector<double>
   }
   Result& result = *entry.result;
   const double share = entry.value / usual;
-  const int decimals = comparison.fail_below == 1 ? 0 : 1;
+  const int decimals = comparison.warn_below == 1 ? 0 : 1;
   const std::string message = cat(fixed(entry.value, decimals), " ", comparison.unit,
                                   ", where its siblings have ", fixed(usual, decimals));
   const Trouble trouble = {comparison.code, comparison.hint};
@@ -83,6 +80,7 @@ void judge(const Comparison& comparison, const Entry& entry, std::vector<double>
   const double lower_quartile = others[(others.size() - 1) / 4];
   if (entry.value < comparison.fail_below * lower_quartile && others.size() >= 3 &&
       !result.failed()) {
+    std::erase_if(result.findings, [&](const Finding& each) { return each.code == trouble.code; });
     result.fail(trouble, message);
   } else if (share < comparison.warn_below && !has_finding(result, comparison.code)) {
     result.remark(Severity::warning, trouble, message);
@@ -90,27 +88,6 @@ void judge(const Comparison& comparison, const Entry& entry, std::vector<double>
   if (result.check.measurements.emplace("siblings_percent", 100 * share).second &&
       result.check.status == CheckStatus::pass) {
     result.check.detail += cat("; ", fixed(100 * share, 0), "% of its siblings");
-  }
-}
-
-/// A GPU that is registered with a fabric has its links wired to switches, so none is idle by
-/// design. This holds even where all the siblings are as bad.
-void require_fabric_links(Results& results) {
-  const Trouble trouble = {"nvlink-down", inspect_links};
-  for (Result& result : results) {
-    auto& figures = result.check.measurements;
-    if (!figures.contains("active_links") || result.failed() ||
-        !has_passed(results, "fabric", result.check.device)) {
-      continue;
-    }
-    if (figures["active_links"] == 0) {
-      result.findings.clear();
-      result.fail(trouble, "no link is active, although the GPU is part of a fabric");
-    } else if (figures["inactive_links"] > 0 && !has_finding(result, trouble.code)) {
-      result.remark(
-          Severity::warning, trouble,
-          cat(fixed(figures["inactive_links"], 0), " of its links to the fabric are inactive"));
-    }
   }
 }
 
@@ -131,9 +108,12 @@ void compare_siblings(const std::vector<NvidiaGpu>& gpus, Results& results) {
       }
     }
   }
-  if (gpus.size() > 1 && std::ranges::none_of(gpus, &NvidiaGpu::mig)) {
-    require_fabric_links(results);
-  }
+}
+
+bool is_shared(const Results& results, const NvidiaGpu& gpu) {
+  return std::ranges::any_of(results, [&](const Result& result) {
+    return result.check.device == gpu.device() && has_finding(result, "gpu-busy");
+  });
 }
 
 }  // namespace stackpin::probe

@@ -39,7 +39,7 @@ std::string format_text(const Outcome& outcome) {
   std::string text = outcome.host ? format_host(*outcome.host) + "\n" : "";
   for (const Check& check : outcome.checks) {
     const bool failed = check.status == CheckStatus::fail;
-    text += cat(padded(failed ? "FAIL" : name_of(check.status), 6), padded(check.name, 13),
+    text += cat(padded(failed ? "FAIL" : name_of(check.status), 6), padded(check.name, 15),
                 padded(check.device.empty() ? "-" : check.device, 8),
                 padded(fixed(check.seconds, 1) + " s", 8), check.detail, "\n");
   }

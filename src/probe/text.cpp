@@ -1,5 +1,6 @@
 #include "probe/text.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cinttypes>
@@ -53,6 +54,18 @@ std::string join(const Strings& parts, std::string_view separator) {
     text += cat(i == 0 ? "" : separator, parts[i]);
   }
   return text;
+}
+
+std::string usual_among(const Strings& others, const std::string& own) {
+  std::string usual = own;
+  std::ptrdiff_t most = std::ranges::count(others, own) + 1;
+  for (const std::string& other : others) {
+    if (const auto count = std::ranges::count(others, other); other != own && count >= most) {
+      usual = other;
+      most = count;
+    }
+  }
+  return usual;
 }
 
 std::string_view after(std::string_view text, std::string_view marker) {

@@ -42,6 +42,10 @@ Strings split(std::string_view text, char separator);
 
 std::string join(const Strings& parts, std::string_view separator);
 
+/// The value that most of the `others` have, where at least as many have it as have `own`.
+/// Otherwise `own`.
+std::string usual_among(const Strings& others, const std::string& own);
+
 /// What follows the first `marker`. Empty when there is none.
 std::string_view after(std::string_view text, std::string_view marker);
 

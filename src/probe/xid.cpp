@@ -1,95 +1,135 @@
 #include <algorithm>
 #include <array>
-#include <map>
+#include <set>
 
-#include "probe/diagnosis.hpp"
-#include "probe/system.hpp"
+#include "probe/kernel_log.hpp"
 
 namespace stackpin::probe {
 namespace {
 
-enum class Blame : std::uint8_t { program, unclear, gpu };
-
-struct Xid {
-  std::uint64_t number;
-  Blame blame;
-  const char* meaning;
+struct Action {
+  std::string_view name;
+  Severity severity;
+  const char* hint;
 };
 
-// Source of most: nverror.h in NVIDIA's open kernel modules.
-constexpr std::array<Xid, 17> known_xids = {{
-    {13, Blame::program, "a kernel faulted"},
-    {31, Blame::program, "a kernel touched a bad address"},
-    {43, Blame::program, "a program was stopped after a fault"},
-    {45, Blame::program, "a program's work was cleaned up"},
-    {48, Blame::gpu, "a double-bit ECC error"},
-    {62, Blame::gpu, "a microcontroller halted"},
-    {63, Blame::unclear, "memory was marked for remapping"},
-    {64, Blame::gpu, "memory could not be remapped"},
-    {74, Blame::gpu, "an NVLink error"},
-    {79, Blame::gpu, "the GPU fell off the bus"},
-    {92, Blame::unclear, "many single-bit ECC errors"},
-    {94, Blame::unclear, "a contained memory error"},
-    {95, Blame::gpu, "an uncontained memory error"},
-    {119, Blame::gpu, "the GPU's firmware did not answer"},
-    {120, Blame::gpu, "the GPU's firmware failed"},
-    {140, Blame::gpu, "an unrecovered ECC error"},
-    {154, Blame::unclear, "the driver asked for a recovery action"},
+constexpr std::array<Action, 10> actions = {{
+    {"unknown", Severity::warning, "look the number up in NVIDIA's Xid catalog"},
+    {"none", Severity::note, "nothing needs to be done"},
+    {"program", Severity::note, "this is most often a bug in the program that ran"},
+    {"restart", Severity::warning, "start the program again; if it recurs, have the GPU examined"},
+    {"watch", Severity::warning, "the GPU can stay at work; if it recurs, have it examined"},
+    {"vendor", Severity::warning, "ask the GPU's vendor"},
+    {"update", Severity::error, "install drivers on the host and in the guest that go together"},
+    {"reset", Severity::error,
+     "stop its jobs, and run `nvidia-smi --gpu-reset`; if it recurs, have the GPU examined"},
+    {"reboot", Severity::error, "reboot; if it recurs, have the GPU reseated or replaced"},
+    {"power", Severity::error, "switch the host off, and check the GPU's power cables"},
 }};
 
-constexpr std::uint64_t hour = 3600;
+constexpr std::uint64_t recovery_changed = 154;
 
-/// The age in seconds of the last of each Xid, by PCI address and number. A record of the log is
-/// "3,812,5140900,-;NVRM: Xid (PCI:0000:3b:00): 79, ...", with its time in microseconds third.
-auto recent_xids(const std::string& log, std::uint64_t uptime) {
-  std::map<std::pair<std::string, std::uint64_t>, std::uint64_t> ages;
-  for (const std::string& line : split(log, '\n')) {
-    const std::string_view rest = after(line, "NVRM: Xid (");
-    const auto number = leading_number(after(rest, "): "));
-    const std::uint64_t time = leading_number(after(after(line, ","), ",")).value_or(0) / 1'000'000;
-    const std::uint64_t age = uptime - std::min(time, uptime);
-    if (number && age < 24 * hour) {
-      const std::string_view place = rest.substr(0, rest.find_first_of(") "));
-      ages[{std::string(place.starts_with("PCI:") ? place.substr(4) : place), *number}] = age;
+struct Xid {
+  std::string action = "unknown";
+  std::string meaning = "a number that is not known";
+};
+
+bool covers(const std::string& ranges, std::uint64_t number) {
+  return std::ranges::any_of(split(ranges, ','), [&](const std::string& range) {
+    const auto first = leading_number(range);
+    return first && *first <= number &&
+           number <= leading_number(after(range, "-")).value_or(*first);
+  });
+}
+
+Xid look_up(const DriverEvent& event) {
+  Xid xid;
+  for (const std::string& line : split(xid_table(), '\n')) {
+    if (const Strings row = split(line, '\t'); row.size() == 3 && covers(row[0], event.number)) {
+      xid = {row[1], row[2]};
     }
   }
-  return ages;
+  // "GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)".
+  const std::string_view asked =
+      event.number == recovery_changed ? after(event.text, ") to 0x") : "";
+  if (asked.starts_with("0 ")) {
+    return {"none", "the driver no longer asks for a recovery action"};
+  }
+  if (contains(asked, "Reboot")) {
+    xid.action = "reboot";
+  }
+  // NVLink 5 says itself whether the link survived.
+  if (contains(event.text, " Nonfatal ")) {
+    return {"watch", xid.meaning + " that was not fatal"};
+  }
+  return xid;
+}
+
+void report_xid(const Host& host, const DriverEvent& event, Result& result) {
+  const Xid xid = look_up(event);
+  const auto* const known = std::ranges::find(actions, xid.action, &Action::name);
+  const Action& action = known == actions.end() ? actions[0] : *known;
+  const auto gpu = std::ranges::find_if(host.gpus(), [&](const NvidiaGpu& each) {
+    return each.pci_address.starts_with(event.address);
+  });
+  const bool ours = gpu != host.gpus().end();
+  const std::string message = cat(ours ? gpu->device() : "the GPU at " + event.address, " had Xid ",
+                                  event.number, " (", xid.meaning, ") ", event.when());
+  // A GPU that has fallen off the bus is in neither library's list.
+  const bool counts = event.is_current() && (ours || !host.lists(event.address));
+  if (counts && action.name == "unknown" && !result.failed()) {
+    result.skip(message);
+  }
+  result.report(counts ? action.severity : std::max(action.severity, Severity::warning),
+                {"xid", action.hint}, message);
+}
+
+/// The driver grades most of them itself. None for the lines of detail that follow an error.
+std::optional<Severity> severity_of_sxid(const std::string& text) {
+  if (text.starts_with("Data {") || text.starts_with("Severity ")) {
+    return std::nullopt;
+  }
+  if (text.starts_with("Correctable")) {
+    return Severity::note;
+  }
+  const bool is_fatal =
+      text.starts_with("Fatal") || contains(text, "Shutting Down") || contains(text, "SOE HALTED");
+  return is_fatal ? Severity::error : Severity::warning;
 }
 
 }  // namespace
 
-Result check_xids(const Host& host, const std::string& root) {
+Result check_xids(const Host& host, const DriverEvents& events) {
   Result result = {{.name = "xid"}};
-  const auto log = read_text(root + "/dev/kmsg");
-  const auto uptime = leading_number(first_line(root + "/proc/uptime"));
-  if (!log || log->empty() || !uptime) {
-    result.skip("the kernel's log cannot be read; that takes root, on the host");
-    return result;
+  result.pass(std::ranges::all_of(events, &DriverEvent::is_of_switch)
+                  ? "none in the last 24 hours of the kernel's log"
+                  : "no fault of these GPUs in the last hour");
+  std::set<std::string> seen;
+  for (const DriverEvent& event : events) {
+    const std::string kind = cat(event.address, " ", event.number,
+                                 contains(event.text, " Nonfatal ") ? " nonfatal" : "");
+    if (!event.is_of_switch && seen.insert(kind).second) {
+      report_xid(host, event, result);
+    }
   }
-  const auto xids = recent_xids(*log, *uptime);
-  result.pass(xids.empty() ? "none in the last 24 hours of the kernel's log"
-                           : "no fault of these GPUs in the last hour");
-  for (const auto& [key, age] : xids) {
-    const std::string& address = key.first;
-    const auto* const known = std::ranges::find(known_xids, key.second, &Xid::number);
-    const Xid xid = known == known_xids.end() ? Xid{key.second, Blame::unclear, nullptr} : *known;
-    const auto gpu = std::ranges::find_if(
-        host.gpus(), [&](const NvidiaGpu& each) { return each.pci_address.starts_with(address); });
-    const bool ours = gpu != host.gpus().end();
-    const std::string message =
-        cat(ours ? gpu->device() : "the GPU at " + address, " had Xid ", xid.number,
-            xid.meaning == nullptr ? "" : cat(" (", xid.meaning, ")"), " ",
-            count_of(age / 60, "minute"), " ago");
-    const Trouble trouble = {"xid", xid.blame == Blame::program
-                                        ? "this is most often a bug in the program that ran"
-                                        : "NVIDIA's Xid catalog gives the remedy for each number"};
-    // The log does not show a reset, so an old fault may have been dealt with.
-    // A GPU that has fallen off the bus is in neither library's list.
-    if (xid.blame == Blame::gpu && (ours || !host.lists(address)) && age < hour) {
-      result.fail(trouble, message);
-    } else {
-      result.remark(xid.blame == Blame::program ? Severity::note : Severity::warning, trouble,
-                    message);
+  return result;
+}
+
+Result check_sxids(const DriverEvents& events) {
+  Result result = {{.name = "sxid"}};
+  result.pass("no fatal error of an NVSwitch in the last hour");
+  std::set<std::string> seen;
+  for (const DriverEvent& event : events) {
+    const auto severity = event.is_of_switch ? severity_of_sxid(event.text) : std::nullopt;
+    if (severity &&
+        seen.insert(cat(event.address, " ", event.number, " ", name_of(*severity))).second) {
+      result.report(
+          event.is_current() ? *severity : std::max(*severity, Severity::warning),
+          {"sxid", *severity == Severity::error
+                       ? "stop all jobs, and reset the GPUs and the switches, or reboot"
+                       : "the host can stay at work; if it recurs, read the fabric manager's log"},
+          cat("the NVSwitch at ", event.address, " had SXid ", event.number, " (", event.text, ") ",
+              event.when()));
     }
   }
   return result;

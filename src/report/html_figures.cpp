@@ -95,7 +95,7 @@ Markup show_sweep(const cluster::CollectiveRun& sweep, const std::string& name, 
       table({">Size", ">Time (µs)", ">Algorithm (GB/s)", ">Bus (GB/s)", ">Wrong values"}, rows,
             rows.size());
   return panel(fmt::format("{}{} on {}: GB/s by message size", name.empty() ? "" : name + ", ",
-                           sweep.program, count_of(sweep.ranks.size(), "rank")),
+                           sweep.program, count_of(sweep.rank_count, "rank")),
                sweep_chart(sweep.rows, floor) + fold("The figures", figures));
 }
 

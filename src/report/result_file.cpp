@@ -7,7 +7,7 @@
 namespace stackpin {
 
 ResultFile::ResultFile(const Kind& kind, fs::path path, Format format)
-    : m_path(std::move(path)), m_format(std::move(format)) {
+    : m_option(kind.option), m_path(std::move(path)), m_format(std::move(format)) {
   if (m_path.empty()) {
     throw Error(Exit::bad_input, fmt::format("{} needs a file", kind.option),
                 fmt::format("give one, as in `{} {}`", kind.option, kind.example));
@@ -15,14 +15,18 @@ ResultFile::ResultFile(const Kind& kind, fs::path path, Format format)
   // With its value forgotten, as in `audit --junit stack.toml`, it would take the input's place.
   if (fs::exists(m_path) &&
       (!fs::is_regular_file(m_path) ||
-       (fs::file_size(m_path) > 0 && File::open_to_read(m_path).read_at(0, 1) != "<"))) {
+       (fs::file_size(m_path) > 0 &&
+        File::open_to_read(m_path).read_at(
+            0, std::min<std::size_t>(kind.start.size(), fs::file_size(m_path))) != kind.start))) {
     throw Error(Exit::bad_input,
-                fmt::format("{} would replace {}, which is not an {} file", kind.option,
-                            m_path.string(), kind.language),
+                fmt::format("{} would replace {}, which is not {}", kind.option, m_path.string(),
+                            kind.title),
                 fmt::format("name a file of its own, such as {}", kind.example));
   }
   make_folders(m_path.parent_path());
-  write({.error = Error(Exit::undetermined, "the run did not finish")});
+  if (kind.marks_start) {
+    write({.error = Error(Exit::undetermined, "the run did not finish")});
+  }
 }
 
 void ResultFile::write(const Report& report) const {

@@ -66,7 +66,7 @@ Json runs_to_json(const std::vector<cluster::CollectiveRun>& runs) {
                        {"bus_gb_per_second", row.bus_bandwidth},
                        {"wrong", row.checked ? Json(row.wrong) : Json()}});
     }
-    all.push_back({{"program", run.program}, {"ranks", run.ranks.size()}, {"sweep", sweep}});
+    all.push_back({{"program", run.program}, {"ranks", run.rank_count}, {"sweep", sweep}});
   }
   return all;
 }

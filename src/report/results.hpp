@@ -172,6 +172,7 @@ struct VerifyResult {
 
 struct DoctorResult {
   Host host;
+  bool is_passive = false;
   /// With a stack.
   std::optional<Grid> grid;
   std::optional<PackageVersions> packages;

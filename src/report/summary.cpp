@@ -186,9 +186,10 @@ std::string summarize(const VerifyResult& result, const Report& report) {
 }
 
 std::string summarize(const DoctorResult& result, const Report& report) {
-  return report.error ? ""
-                      : fmt::format("{}, which has {}, {}", result.host.name,
-                                    result.host.describe(), tally_checks(report));
+  return report.error
+             ? ""
+             : fmt::format("{}, which has {}, {}{}", result.host.name, result.host.describe(),
+                           tally_checks(report), result.is_passive ? "; no kernel was run" : "");
 }
 
 std::string summarize(const MatrixResult& result, const Report& /*report*/) {

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <iterator>
 
+#include <algorithm>
+
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -47,14 +49,19 @@ std::string decode_text(std::string_view bytes) {
   while (text.starts_with("\xef\xbb\xbf")) {
     text.erase(0, 3);
   }
-  const Strings lines = split_lines(text);
-  for (std::size_t i = 0; i < lines.size(); ++i) {
-    if (!is_utf8(lines[i]) || lines[i].find('\0') != std::string::npos) {
-      throw Error(Exit::bad_input, fmt::format("line {} is not UTF-8 text", i + 1),
-                  "save the file as UTF-8");
-    }
+  text = replace_all(text, "\r\n", "\n");
+  std::ranges::replace(text, '\r', '\n');
+  const auto bad =
+      std::min(utf8::find_invalid(text.begin(), text.end()), std::ranges::find(text, '\0'));
+  if (bad != text.end()) {
+    throw Error(Exit::bad_input,
+                fmt::format("line {} is not UTF-8 text", std::count(text.begin(), bad, '\n') + 1),
+                "save the file as UTF-8");
   }
-  return lines.empty() ? "" : join(lines, "\n") + "\n";
+  if (!text.empty() && !text.ends_with('\n')) {
+    text += '\n';
+  }
+  return text;
 }
 
 char32_t take_character(std::string_view& text) {

@@ -114,6 +114,9 @@ HostReport run_probe(const ProbeOptions& options) {
   if (options.list_only) {
     arguments.emplace_back("--list");
   }
+  if (options.passive) {
+    arguments.emplace_back("--passive");
+  }
   // With this, a burn ends even if we are killed outright.
   const ProcessResult result =
       run({.arguments = arguments,
@@ -139,13 +142,14 @@ void examine_host(const std::optional<std::string>& stack, ProbeOptions options,
                   const Context& context) {
   const auto lock = stack ? std::optional(matching_lock(StackSource::open(*stack))) : std::nullopt;
   // A CPU stack runs whatever state the GPUs are in.
-  options.list_only = lock && !lock->stack.target && !options.burn;
-  if (options.burn) {
+  options.list_only = lock && !lock->stack.target && !options.burn && !options.passive;
+  if (options.burn && !options.passive) {
     say("checking the GPUs, with a burn of " + *options.burn);
   }
   const HostReport probed = run_probe(options);
   DoctorResult& result = report.result.emplace<DoctorResult>();
   result.host = probed.host;
+  result.is_passive = options.passive;
   std::ranges::copy(probed.timings, std::back_inserter(report.timings));
   std::vector<Check>& checks = report.checks.emplace();
   if (!options.list_only) {

@@ -15,6 +15,7 @@ struct ProbeOptions {
   std::optional<std::string> timeout;
   std::optional<std::string> host_root;
   bool list_only = false;
+  bool passive = false;
 };
 
 /// Runs the stackpin-probe that is beside this program.

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 from itertools import zip_longest
 from xml.etree import ElementTree
 
@@ -150,6 +151,122 @@ def test_with_no_options_sockets_fail_and_silence_warns(judge):
     assert codes(report, "warning") == ["transport-unproven"]
     assert set(details(report, "skip")) == {"transport", "bandwidth"}
     judge(nccl_tests(says=[["Using network IBext_v8"]] * 2), options=["--transport=infiniband"])
+
+
+@pytest.mark.parametrize("case", logs.TRANSPORTS)
+def test_the_transport_is_that_of_the_channels(judge, case):
+    says, transport = logs.TRANSPORTS[case]
+    lines = nccl_tests(says=[says] * 2)
+    report = judge(lines, status=int(transport == "sockets"))
+    (found,) = (each["detail"] for each in report["checks"] if each["name"] == "transport")
+    assert found == (transport or "unknown")
+    for wanted in ("infiniband", "nvlink"):
+        judge(lines, options=[f"--transport={wanted}"], status=int(transport != wanted))
+
+
+@pytest.mark.parametrize(
+    "last_words",
+    [
+        "mpirun noticed that process rank 9 on node node-b exited on signal 9 (Killed).",
+        "[node-b:04109] *** Process received signal ***",
+        "srun: error: node-b: task 9: Killed",
+        "srun: error: node-b: tasks 8-15: Segmentation fault",
+        "slurmstepd: error: *** STEP 7.0 ON node-a CANCELLED AT 2026-01-02T03:04:05 ***",
+        "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES",
+        "job.sh: line 5:  4100 Killed                  all_reduce_perf -g 8",
+        "Aborted (core dumped)",
+    ],
+)
+def test_a_rank_that_dies_after_the_results_fails_the_run(judge, last_words):
+    for lines in (nccl_tests(), own(0) + own(1)):
+        report = judge([*lines, last_words], status=1)
+        assert codes(report, "error") == ["rank-died"]
+        assert list(details(report, "fail")) == ["ranks"]
+        assert last_words in errors(report)[0]
+
+
+@pytest.mark.parametrize(
+    "last_words",
+    [
+        "# nccl-tests version 2.19.1 nccl-headers=23007 nccl-library=23007",
+        "# Collective test starting: alltoall_perf",
+        "node-b:5200:5200 [0] NCCL INFO Bootstrap: Using eth0:10.0.0.2<0>",
+        "alltoall_perf: error while loading shared libraries: libnccl.so.2",
+        "job.sh: line 6: alltoall_perf: command not found",
+        "mpirun was unable to launch the specified application as it could not access",
+        "srun: error: node-b: task 9: Exited with exit code 2",
+        "srun: error: Unable to create step for job 7: Memory required by task is not available",
+        "node-b: Test CUDA failure common.cu:1000 'system not yet initialized'",
+    ],
+)
+def test_a_later_test_that_dies_before_its_header_fails_the_log(judge, last_words):
+    judge([*nccl_tests(), last_words], status=1)
+    if "NCCL INFO" not in last_words:
+        sound = ["# nccl-tests version 2.19.1", *nccl_tests(layout="2.19")]
+        judge([*sound, last_words, *sound], status=1)
+
+
+def test_a_launchers_harmless_lines_fail_nothing(judge):
+    before = [
+        "job.sh: line 2: module: command not found",
+        "slurmstepd: error: couldn't chdir to `/x'",
+    ]
+    late = [logs.nccl_message("node-a", f) for f in ("Bootstrap: Using eth0", "Destroy COMPLETE")]
+    sound = ["# nccl-tests version 2.19.1", *nccl_tests(layout="2.19")]
+    assert len(judge([*before, *sound, *late, *sound])["runs"]) == 2
+    gave_up = [
+        *own(0, used="sockets"),
+        *own(1),
+        "srun: error: node-a: task 0: Exited with exit code 1",
+    ]
+    judge(gave_up, options=["--transport=any"])
+
+
+def test_logs_in_subfolders_are_judged_once(stackpin):
+    top = stackpin.folder / "logs"
+    for name, lines in {
+        "1/rank.0/stdout": own(0),
+        "1/rank.0/stderr": [],
+        "2/out": own(1),
+        ".git/x": ["?"],
+    }.items():
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text(text(lines))
+    (top / "latest").symlink_to("2")
+    (top / "2/up").symlink_to("..")
+    stackpin("cluster", "judge", "logs")
+    (top / "1/rank.0/stderr").write_text("Segmentation fault\n")
+    assert codes(stackpin.json("cluster", "judge", "logs", status=1), "error") == ["rank-died"]
+    (top / "1/rank.0/stderr").write_text("")
+    (top / "3").mkdir()
+    assert errors(stackpin.json("cluster", "judge", "logs", status=1)) == ["logs/3 is empty"]
+
+
+HIGH_RANK = "# nThread 1\n#  Rank 999999 Group 0 Pid 1 on a device 0\n"
+
+
+@pytest.mark.parametrize(
+    ("piece", "count", "status"),
+    [
+        (HIGH_RANK, 200, 1),
+        ("\n", 20_000_000, 1),
+        ("a ", 10_000_000, 1),
+        ("# nThread\n", 2_000_000, 2),
+    ],
+    ids=["a high rank", "newlines", "one line", "headers"],
+)
+def test_memory_follows_the_size_of_the_log(stackpin, piece, count, status):
+    def peak(content):
+        (stackpin.folder / "log").write_text(content)
+        process = stackpin.start("cluster", "judge", "log", "--quiet")
+        process.stdout.read()
+        _, ending, usage = os.wait4(process.pid, 0)
+        return os.waitstatus_to_exitcode(ending), usage.ru_maxrss * 1024
+
+    _, least = peak("")
+    ended, most = peak(piece * count)
+    assert ended == status
+    assert most - least < 5 * len(piece) * count + 30e6
 
 
 def test_one_node_or_one_rank_proves_no_link(judge):

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from support import cluster_logs as logs
-from support.cli import wait_until
+from support.cli import ROOT, wait_until
 from support.environments import codes, details
 from support.kubernetes import TOOLS, ControlPlane, Kubelets, parse_yaml, pod_status
 from support.probe import FakeHost, driver
@@ -79,6 +79,13 @@ def test_the_api_server_accepts_every_manifest(stackpin, plane, options):
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.count("created (server dry run)") == 8
     assert "unknown field" in validate(plane, text.replace("subdomain:", "subDomain:")).stderr
+
+
+def test_the_api_server_accepts_the_set_up_for_node_problem_detector(plane):
+    text = (ROOT / "monitoring/node-problem-detector.yaml").read_text()
+    result = validate(plane, text)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.count("created (server dry run)") == 4
 
 
 def index_of(pod):

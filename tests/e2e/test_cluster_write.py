@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from support.environments import codes
 from support.kubernetes import as_the_kubelet_passes, parse_yaml
 from support.pods import write_package
 from support.probe import PROBE, FakeHost, driver
+from support.registry import free_port
 
 IMAGE = "registry.example:5000/team/train:1"
 P5 = "--instance=p5.48xlarge"
@@ -110,7 +112,7 @@ def run_batch_script(stackpin, *arguments):
     """With stand-ins for Slurm's programs. Gives srun's arguments, and the files that it saw."""
     folder = stackpin.folder
     stackpin("cluster", "write", "slurm", *arguments, "-o", "job.sh")
-    for program in ("srun", "scontrol", "apptainer"):
+    for program in ("srun", "scontrol", "sinfo", "apptainer"):
         (folder / program).write_text(RECORDER)
         (folder / program).chmod(0o755)
     slurm = {"SLURM_JOB_NODELIST": "node-[7-8]", "SLURM_CPUS_ON_NODE": "96"}
@@ -127,6 +129,20 @@ def test_the_slurm_script_for_pyxis(stackpin):
     assert variables == [option.removeprefix("--env=") for option in AWKWARD_OPTIONS]
     assert arguments[-1] == "--coordinator=node-7"
     assert "\n#SBATCH --gpus-per-node=8\n" in (stackpin.folder / "job.sh").read_text()
+
+
+@pytest.mark.parametrize(
+    ("image", "start"),
+    [
+        (IMAGE, "registry.example:5000#team/train"),
+        ("docker.io/team/train", "team/train"),
+        ("ubuntu:24.04", "ubuntu"),
+    ],
+)
+def test_a_digest_takes_the_place_of_the_tag_for_every_enroot(stackpin, image, start):
+    digest = "sha256:" + "0" * 64
+    arguments, _ = run_batch_script(stackpin, f"{image}@{digest}", P5)
+    assert f"--container-image={start}:{digest}" in arguments
 
 
 def test_pyxis_is_told_to_give_any_image_the_gpus(stackpin):
@@ -203,7 +219,7 @@ class Group:
 
     def __init__(self, plan, rank):
         if os.environ["NCCL_DEBUG"] == "INFO" and "NCCL_DEBUG_FILE" not in os.environ:
-            print(os.environ["SAYS"])
+            print(os.environ.get(f"SAYS_{rank}", os.environ["SAYS"]))
         if os.environ.get("KILL") == str(rank):
             os.kill(os.getpid(), 9)
         time.sleep(float(os.environ.get("SLEEP", 0)))
@@ -252,6 +268,43 @@ def test_the_job_and_the_verdict_agree(stackpin, start_nodes, tmp_path, says, op
     assert [node.wait() for node in nodes] == [status, status]
     report = stackpin.json("cluster", "judge", tmp_path / "logs", status=status)
     assert codes(report, "error") == [code] * status
+
+
+@pytest.mark.parametrize("case", logs.TRANSPORTS)
+def test_the_nodes_read_nccl_as_the_judge_does(case):
+    says, transport = logs.TRANSPORTS[case]
+    watch = runpy.run_path(PACKAGE / "transport.py")["TransportWatch"]()
+    for text in says:
+        watch.read(logs.nccl_message("pod", text))
+    assert watch.transport() == transport
+
+
+def test_a_node_whose_first_rank_alone_crosses_the_network_passes(stackpin, start_nodes, tmp_path):
+    inner, outer = (
+        "\n".join(logs.nccl_message("pod", text) for text in logs.over("IB")[:end])
+        for end in (-1, None)
+    )
+    nodes = start_nodes("--transport=infiniband", SAYS=inner, SAYS_0=outer, SAYS_2=outer)
+    assert [node.wait() for node in nodes] == [0, 0]
+    stackpin("cluster", "judge", tmp_path / "logs")
+
+
+def test_an_mpijob_ends_even_if_a_worker_never_starts(written, tmp_path):
+    objects = written("mpijob", P5, "--timeout=1")
+    spec = objects["MPIJob"]["spec"]
+    assert spec["launcherCreationPolicy"] == "AtStartup"
+    assert (spec["runPolicy"]["backoffLimit"], spec["runPolicy"]["cleanPodPolicy"]) == (
+        0,
+        "Running",
+    )
+    package = write_package(objects["ConfigMap"], tmp_path / "stackpin_cluster")
+    (tmp_path / "hostfile").write_text("127.0.0.1 slots=8\n")
+    source = (package / "mpi.py").read_text().replace("/etc/mpi", str(tmp_path))
+    (package / "mpi.py").write_text(source.replace(", 22)", f", {free_port()})"))
+    command = spec["mpiReplicaSpecs"]["Launcher"]["template"]["spec"]["containers"][0]["command"]
+    result = subprocess.run([sys.executable, package, *command[2:]], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr.startswith("127.0.0.1 did not start its sshd in 1 s")
 
 
 def test_a_rank_that_is_killed_is_named(stackpin, start_nodes, tmp_path):

@@ -15,6 +15,8 @@ from support.probe import PROBE, STANDIN, FakeHost, advice, check, codes, driver
 KERNELS = ["launch", "atomics", "gemm-fp32", "gemm-fp64", "gemm-tensor", "memory"]
 COPIES = ["device-copy", "host-copy"]
 HEALTH = ["ecc", "remapping", "recovery", "throttling", "pcie", "nvlink", "fabric", "mig"]
+ERRORS = ["pcie-errors", "nvlink-errors"]
+EVERY = [*KERNELS, *COPIES, *HEALTH, "firmware", "peer-copy", *ERRORS]
 # Long enough for healthy GPUs on a loaded machine, since a test of a hang waits it out.
 PATIENCE = "--timeout=8"
 
@@ -31,8 +33,11 @@ def passed_on(report, gpu):
 def test_eight_healthy_gpus_pass_everything(host):
     report = host.probe("--strict", env=driver(gpus=8))
     for gpu in range(8):
-        assert passed_on(report, gpu) == [*KERNELS, *COPIES, *HEALTH, "peer-copy"]
-        assert f"to gpu:{(gpu + 1) % 8}," in check(report, "peer-copy", f"gpu:{gpu}")["detail"]
+        assert passed_on(report, gpu) == EVERY
+        names = [f"to_gpu_{other}_gb_per_second" for other in range(8) if other != gpu]
+        assert check(report, "peer-copy", f"gpu:{gpu}")["measurements"] == pytest.approx(
+            dict.fromkeys(["gb_per_second", *names], 200), rel=1e-2
+        )
     assert report["findings"] == []
     assert check(report, "device-copy")["measurements"] == pytest.approx(
         {"gb_per_second": 800, "peak_gb_per_second": 1000, "siblings_percent": 100}, rel=1e-3
@@ -56,7 +61,7 @@ def test_the_table_names_the_gpu_and_the_fix(host):
     )
     assert result.returncode == 1
     assert "gpu:0  NVIDIA H100 80GB HBM3, sm_90" in result.stdout
-    assert "FAIL  ecc          gpu:0" in result.stdout
+    assert "FAIL  ecc            gpu:0" in result.stdout
     assert "  hint: reset the GPU" in result.stdout
 
 
@@ -90,12 +95,14 @@ def test_sizes_that_are_not_powers_of_two(host):
         ("fabric-health=0x9a", ["fabric"], "fabric-degraded", "route through the fabric"),
         ("recovery=1", ["recovery"], "needs-recovery", "--gpu-reset"),
         ("recovery=2", ["recovery"], "needs-recovery", "rebooted"),
+        ("bad-pair=1", ["peer-copy"], "copy-error", "to gpu:1, directly: 1 wrong word"),
+        ("slow-pair=1", ["peer-copy"], "slow-link", "50.0 GB/s to gpu:1, where other pairs"),
         ("first-link=1", ["nvlink"], "nvlink-down", "17 active links"),
         ("prohibited", ["launch"], "compute-prohibited", "--compute-mode=DEFAULT"),
         ("cuDevicePrimaryCtxRetain=102", ["launch"], "not-licensed", "licence"),
         ("cuDevicePrimaryCtxRetain=808", ["launch"], "mps-error", "MPS server"),
-        ("nvml=11", HEALTH, "gpu-lost", "interrupts"),
-        ("nvml=15", HEALTH, "gpu-lost", "fallen off the bus"),
+        ("nvml=11", HEALTH + ERRORS, "gpu-lost", "interrupts"),
+        ("nvml=15", HEALTH + ERRORS, "gpu-lost", "fallen off the bus"),
         ("cuModuleLoadDataEx=209", ["launch"], "no-kernel", "209 (CUDA_ERROR_NO_BINARY_FOR_GPU)"),
         ("cuModuleLoadDataEx=222", ["launch"], "ptx-too-new", "error 222"),
         ("cuModuleLoadDataEx=221", ["launch"], "no-jit", "libnvidia-ptxjitcompiler"),
@@ -114,7 +121,7 @@ def test_one_bad_gpu_of_eight_is_named(host, fault, failed, code, words):
     assert code in codes(report)
     assert words in advice(report)
     assert all(finding["message"].startswith("gpu:5 ") for finding in report["findings"])
-    assert passed_on(report, 2) == [*KERNELS, *COPIES, *HEALTH, "peer-copy"]
+    assert passed_on(report, 2) == EVERY
 
 
 def test_a_hung_gpu_is_reported_and_the_others_finish(host):
@@ -124,7 +131,7 @@ def test_a_hung_gpu_is_reported_and_the_others_finish(host):
     assert check(report, "gemm-fp32", "gpu:1")["status"] == "pass"
     assert check(report, "memory", "gpu:1")["status"] == "skip"
     assert "to gpu:2," in check(report, "peer-copy")["detail"]
-    assert passed_on(report, 2) == [*KERNELS, *COPIES, *HEALTH, "peer-copy"]
+    assert passed_on(report, 2) == EVERY
 
 
 @pytest.mark.parametrize("status", [-1, 999])
@@ -161,11 +168,11 @@ def test_health_follows_the_gpu_when_cuda_has_another_order(host):
 @pytest.mark.parametrize(
     ("faults", "settings", "skipped"),
     [
-        ("nvml=3", {}, HEALTH),
-        ("nvml=4", {}, HEALTH),
+        ("nvml=3", {}, HEALTH + ERRORS),
+        ("nvml=4", {}, HEALTH + ERRORS),
         ("ecc-off nvlinks=0 fabric=0", {}, ["ecc", "nvlink", "fabric"]),
         ("fabric-status=3", {}, ["fabric"]),
-        ("corrected=40 throttle=0xd", {}, []),
+        ("corrected=40 throttle=0x5", {}, []),
         ("lanes=8 slow-link=2", {}, []),
         ("lanes=1", {}, ["pcie"]),
         ("no-peers fabric=0", {"gpus": 2}, ["fabric"]),
@@ -174,11 +181,12 @@ def test_health_follows_the_gpu_when_cuda_has_another_order(host):
             for status in (217, 704, 711)
         ),
         ("sleeping=18@0 sleeping=4@1", {"gpus": 4}, []),
-        ("no-fields recovery=1", {}, ["recovery"]),
+        ("no-fields recovery=1", {}, ["recovery", *ERRORS]),
         ("nvlinks=0", {}, ["nvlink"]),
         ("nvlinks=12 fabric=0", {"gpus": 2}, ["fabric"]),
         ("nvlinks=0 mig slow-memory=7", {"gpus": 2}, ["nvlink", "peer-copy"]),
         ("integrated slow-memory=4", {}, []),
+        ("slow-pair=1@0 fabric=0", {"gpus": 4}, ["fabric"]),
         ("busy@1 slow-memory=4@1 slow-link=4@1", {"gpus": 4}, []),
         ("", {"capability": "5.2", "gpus": 2}, ["gemm-tensor"]),
         ("mig", {"gpus": 2}, ["peer-copy"]),
@@ -207,7 +215,6 @@ def test_a_healthy_host_of_another_kind_raises_no_alarm(host, faults, settings, 
         ("slow-link=8", 1, "slow-link"),
         ("no-peers", 2, "fabric-degraded"),
         ("fabric-health=0xa9", 1, "fabric-degraded"),
-        ("recovery=3", 1, "needs-recovery"),
         ("nvmlDeviceGetEccMode=14", 1, "driver-error"),
         ("nvml=999", 1, "driver-error"),
         ("throttle=0x20", 1, "throttled"),
@@ -260,7 +267,7 @@ def test_a_burn_finds_what_the_quick_check_does_not(host, kernel):
     host.probe(env=late_fault)
     report = host.probe("--burn=1s", env=late_fault, status=1)
     assert with_status(report, "fail") == [("burn", "gpu:0")]
-    assert f"{kernel}: 1 word of the product changed" in advice(report)
+    assert f"{kernel}: 2 words of the product changed" in advice(report)
 
 
 def test_a_healthy_burn_takes_most_of_the_memory(host):
@@ -269,12 +276,62 @@ def test_a_healthy_burn_takes_most_of_the_memory(host):
     assert check(report, "memory")["measurements"]["tested_bytes"] == 12 << 20
 
 
+def with_cublas(faults="", **settings):
+    return {**driver(faults, **settings), "LD_LIBRARY_PATH": f"{STANDIN}:{STANDIN}/cublas"}
+
+
+def test_a_burn_says_whether_cublas_loaded_the_card(host):
+    heavy = check(host.probe("--burn=1", env=with_cublas()), "burn")
+    assert heavy["detail"].endswith(f"up to 70 W, with {STANDIN.resolve()}/cublas/libcublas.so.12")
+    for environment in (driver(), with_cublas(cuda=11080)):
+        light = check(host.probe("--burn=1", env=environment), "burn")
+        assert light["detail"].endswith("without cuBLAS, the load was light")
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        "lib64",
+        "lib/python3/site-packages/nvidia/cublas/lib",
+        "lib/python3.12/dist-packages/nvidia/cu12/lib",
+    ],
+)
+def test_cublas_is_found_in_the_environments_on_the_path(host, tmp_path, folder):
+    for each in ("bin", folder):
+        (tmp_path / each).mkdir(parents=True)
+    copy = shutil.copy(STANDIN / "cublas/libcublas.so.12", tmp_path / folder)
+    report = host.probe("--burn=1", env={**driver(), "PATH": tmp_path / "bin"})
+    assert check(report, "burn")["detail"].endswith(f"with {copy}")
+
+
+# The first three products try the library out, and the host checks the fifth.
+@pytest.mark.parametrize(
+    ("fault", "code", "words"),
+    [
+        ("wrong-cublas=4", "wrong-result", "gemm_fp64: the product is wrong at row 0, column 7"),
+        ("wrong-cublas=6", "wrong-result", "of the product changed"),
+        ("failing-cublas=6", "driver-error", "cublasGemmEx gave status 13"),
+    ],
+)
+def test_a_burn_checks_what_cublas_gives(host, fault, code, words):
+    report = host.probe("--burn=1", env=with_cublas(fault), status=1)
+    assert (with_status(report, "fail"), codes(report)) == ([("burn", "gpu:0")], [code])
+    assert words in advice(report)
+
+
+@pytest.mark.parametrize("fault", ["cublasCreate_v2=8", "failing-cublas=1", "failing-cublas=3"])
+def test_a_cublas_that_does_not_know_the_gpu_is_no_fault_of_the_gpu(host, fault):
+    report = host.probe("--burn=1", env=with_cublas(fault))
+    assert codes(report, "note") == ["light-burn"]
+    assert check(report, "burn")["status"] == "pass"
+
+
 def test_a_burn_leaves_the_memory_of_a_shared_gpu(host):
     report = host.probe("--burn", "1", env=driver("busy"))
     assert check(report, "memory")["measurements"]["tested_bytes"] == 2 << 20
 
 
-@pytest.mark.parametrize(("command", "processes"), [([PROBE], 3), ([STACKPIN, "doctor"], 4)])
+@pytest.mark.parametrize(("command", "processes"), [([PROBE], 6), ([STACKPIN, "doctor"], 7)])
 def test_a_killed_probe_or_doctor_leaves_no_burn_running(host, command, processes):
     def is_alive(process):
         try:
@@ -293,7 +350,7 @@ def test_a_killed_probe_or_doctor_leaves_no_burn_running(host, command, processe
     environment = {**driver(gpus=3), "MARK": host.root}
     with subprocess.Popen([*command, host.option, "--burn=5m"], env=environment) as probe:
         try:
-            # The first children, which only list what is there, soon end.
+            # The first children soon end. Each GPU then has one that burns, and one that watches.
             burning = []
             while len(burning) != processes or burning != children():
                 assert probe.poll() is None
@@ -350,6 +407,8 @@ def test_the_report_is_json_whatever_the_driver_says(host):
         (["--timeout", "0"], "not a duration"),
         (["--timeout=99999999999999999999"], "not a duration"),
         (["--list", "--burn=1"], "cannot go with"),
+        (["--passive", "--burn=1"], "cannot go with"),
+        (["--passive", "--list"], "cannot go with"),
         (["--host-root=/absent"], "has no proc folder"),
     ],
 )

@@ -159,40 +159,6 @@ def test_an_engine_that_cannot_pass_gpus_on(host):
     assert warnings_with("dockerd") == []
 
 
-def xid(number, minutes_ago, address="0000:ca:00"):
-    time = (200_000 - minutes_ago * 60) * 1_000_000
-    return f"4,900,{time},-;NVRM: Xid (PCI:{address}): {number}, pid=1, name=python\n"
-
-
-@pytest.mark.parametrize(
-    ("record", "severity", "words"),
-    [
-        (xid(79, 5), "error", "gpu:0 had Xid 79 (the GPU fell off the bus) 5 minutes ago"),
-        (xid(48, 120), "warning", "gpu:0 had Xid 48"),
-        (xid(79, 5, "0000:17:00"), "error", "the GPU at 0000:17:00 had Xid 79"),
-        (xid(79, 120, "0000:17:00"), "warning", "the GPU at 0000:17:00 had Xid 79"),
-        (xid(171, 5), "warning", "Xid 171 5 minutes ago"),
-        (xid(31, 5), "note", "a bug in the program"),
-        (xid(79, 25 * 60), None, ""),
-    ],
-)
-def test_xids_by_age_and_blame(host, record, severity, words):
-    host.write("dev/kmsg", "6,1,0,-;Linux version 6.1\n" + record)
-    report = host.probe(env=driver(), status=int(severity == "error"))
-    assert [f["severity"] for f in report["findings"]] == ([severity] if severity else [])
-    assert words in advice(report)
-
-
-def test_an_xid_of_a_listed_gpu_that_is_not_ours_only_warns(host):
-    host.write("dev/kmsg", xid(48, 5, "0000:c9:00"))
-    report = host.probe(env={**driver(gpus=2), "CUDA_VISIBLE_DEVICES": "0"})
-    assert codes(report, "warning") == ["xid"]
-
-
-def test_a_log_that_cannot_be_read_is_not_a_pass(host):
-    assert check(host.probe(env=driver()), "xid", None)["status"] == "skip"
-
-
 def test_amd_gpus_are_recognised_and_not_called_proven(host, no_library):
     for node, target in enumerate([0, 90402, 90010, 110000]):
         host.add_amd_gpu(node, target)

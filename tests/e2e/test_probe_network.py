@@ -163,3 +163,66 @@ def test_our_declarations_agree_with_the_header(tools, tmp_path):
     ours = (ROOT / "src/probe/libfabric.hpp").read_text()
     assert errors(ours) == ""
     assert "fabric_attr is elsewhere" in errors(ours.replace("void* domain;", ""))
+
+
+PORT = "sys/class/infiniband/mlx5_0/ports/1"
+
+
+def probe_while_counting(host, counter, first, second, status):
+    """The stand-in changes the counter during the checks of the GPU."""
+    file = host.write(f"{PORT}/{counter}", f"{first}\n")
+    return host.probe(
+        "--passive", env=driver(f"rewrite={file} rewrite-with={second}"), status=status
+    )
+
+
+@pytest.mark.parametrize(
+    ("counter", "can_open", "severity"),
+    [
+        ("counters/link_downed", True, "error"),
+        ("counters/link_downed", False, "warning"),
+        ("counters/link_error_recovery", True, "error"),
+        ("counters/port_rcv_errors", True, "warning"),
+        ("hw_counters/packet_seq_err", True, "warning"),
+    ],
+)
+def test_a_ports_counter_is_judged_by_its_growth(host, counter, can_open, severity):
+    host.add_rdma_device("mlx5_0", "infiniband", can_open=can_open)
+    still = probe_while_counting(host, counter, 7, 7, 0)
+    assert check(still, "rdma-errors", "mlx5_0")["status"] == "pass"
+    assert "rdma-error" not in warnings(still)
+    report = probe_while_counting(host, counter, 7, 9, int(severity == "error"))
+    assert "rdma-error" in codes(report, severity)
+    name = counter.split("/")[1]
+    assert check(report, "rdma-errors", "mlx5_0")["measurements"] == {name: 9, f"new_{name}": 2}
+
+
+def test_a_link_that_has_often_gone_down_warns(host):
+    host.add_rdma_device("mlx5_0", "infiniband")
+    host.write(f"{PORT}/counters/link_downed", "255")
+    report = host.probe("--passive", env=driver())
+    assert warnings(report) == ["rdma-error"]
+    assert check(report, "rdma-errors", "mlx5_0")["detail"].endswith(
+        "link_downed can count no further"
+    )
+
+
+def test_a_port_that_was_up_is_no_spare(host):
+    host.add_rdma_device("mlx5_0", "infiniband", ["1: DOWN"])
+    host.add_rdma_device("mlx5_1", "infiniband")
+    host.write(f"{PORT}/counters/link_downed", "1\n")
+    host.write(f"{PORT}/phys_state", "2: Polling\n")
+    assert "mlx5_0 has lost its link" in advice(host.probe("--passive", env=driver(), status=1))
+    host.write(f"{PORT}/phys_state", "3: Disabled\n")
+    assert codes(host.probe("--passive", env=driver()), "note") == ["rdma-down"]
+
+
+def test_only_cards_of_one_model_should_have_one_firmware(host):
+    for number, (board, firmware) in enumerate(["a1", "a1", "a2", "b3"]):
+        host.add_rdma_device(f"mlx5_{number}", "infiniband")
+        host.write(f"sys/class/infiniband/mlx5_{number}/board_id", board)
+        host.write(f"sys/class/infiniband/mlx5_{number}/fw_ver", firmware)
+    findings = host.probe("--passive", env=driver())["findings"]
+    assert [f["message"] for f in findings if f["code"] == "odd-firmware"] == [
+        "rdma: mlx5_2 has firmware 2, where its siblings have 1"
+    ]

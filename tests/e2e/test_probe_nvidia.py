@@ -58,8 +58,19 @@ def test_ptxas_takes_the_ptx_for_every_architecture(tools, tmp_path, cuda, oldes
 
 def compile_declarations(toolkit, *first_folders):
     headers = [only(toolkit, f"**/include/{name}").parent for name in ("cuda.h", "nvml.h")]
+    # The probe uses later additions to NVML than CUDA 12 has.
+    headers[1] = only(toolkit.with_name("cuda13"), "**/include/nvml.h").parent
+    cublas = only(toolkit.with_name("cublas-headers"), "targets/*/include")
+    headers += [cublas, cublas / "cccl"]
     folders = [f"-I{folder}" for folder in (*first_folders, ROOT / "src", *headers)]
-    command = ["g++", "-std=c++20", "-fsyntax-only", *folders, ROOT / "tests/probe/declarations.cc"]
+    command = [
+        "g++",
+        "-std=c++20",
+        "-fsyntax-only",
+        "-w",
+        *folders,
+        ROOT / "tests/probe/declarations.cc",
+    ]
     return subprocess.run(command, capture_output=True, text=True)
 
 

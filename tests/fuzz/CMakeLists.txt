@@ -1,8 +1,9 @@
 # The probe's parsers, built as our libraries are. The linter knows them from the probe's own build.
-set(probe_sources children cuda host json machine network nvml options result system table text xid)
+set(probe_sources children counters cuda gpudirect host json kernel_log machine network nvml options
+    port_errors result system table text xid)
 list(TRANSFORM probe_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/probe/\\0.cpp")
 stackpin_unify(probe_sources fuzz_probe)
-add_library(fuzz_probe OBJECT ${probe_sources})
+add_library(fuzz_probe OBJECT ${probe_sources} ${PROJECT_BINARY_DIR}/src/probe/xid_table.cpp)
 set_target_properties(fuzz_probe PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(fuzz_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(fuzz_probe PRIVATE STACKPIN_VERSION="${PROJECT_VERSION}")

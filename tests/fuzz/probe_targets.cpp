@@ -5,6 +5,7 @@
 
 #include "formats/host_report.hpp"
 #include "probe/diagnosis.hpp"
+#include "probe/kernel_log.hpp"
 #include "probe/options.hpp"
 #include "probe/output.hpp"
 #include "probe/runtime.hpp"
@@ -41,6 +42,8 @@ constexpr std::array kernel_files = {
     "sys/bus/pci/devices/0000:3b:00.0/class",
     "sys/class/infiniband/mlx5_0/ports/1/state",
     "sys/class/infiniband/mlx5_0/ports/1/rate",
+    "sys/class/infiniband/mlx5_0/ports/1/counters/link_downed",
+    "sys/bus/pci/devices/0000:00:01.0/0000:01:00.0/config",
 };
 
 /// The probe writes its JSON by hand, so stackpin must be able to read whatever went into it.
@@ -62,11 +65,18 @@ void kernel(const std::string& input) {
     put(fs::path("host") / kernel_files.at(i), parts[i]);
   }
   const std::string root = sandbox() / "host";
-  const probe::Host host = {.machine = probe::read_machine(root),
-                            .network = probe::read_network(root, {})};
-  const probe::Result xids = probe::check_xids(host, root);
-  check_report(host, xids);
-  refuse_unless(xids.failed() && !host.driver().empty() && !host.machine.amd_gpus.empty());
+  const probe::Host host = {
+      .machine = probe::read_machine(root),
+      .nvml = {.gpus = {{.pci_address = "0000:00:01.0/0000:01:00.0/0000:02:00.0"}}},
+      .network = probe::read_network(root, {})};
+  const probe::Results logged = probe::check_kernel_log(host, root);
+  for (const probe::Results& results : {logged, probe::check_gpudirect(host, root),
+                                        probe::watch_port_errors(host.network, [] {})}) {
+    for (const probe::Result& result : results) {
+      check_report(host, result);
+    }
+  }
+  refuse_unless(logged.at(0).failed() && !host.driver().empty() && !host.machine.amd_gpus.empty());
 }
 
 void options(const std::string& input) {

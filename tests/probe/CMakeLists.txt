@@ -15,3 +15,9 @@ set_target_properties(standin_cuda standin_nvml PROPERTIES
                       SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
 target_link_libraries(standin_cuda PRIVATE standin_machine)
 target_link_libraries(standin_nvml PRIVATE standin_machine)
+
+# In a folder of its own, since many hosts have none.
+add_library(standin_cublas SHARED libcublas.cpp)
+set_target_properties(standin_cublas PROPERTIES OUTPUT_NAME cublas SUFFIX .so.12
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin/cublas)
+target_link_libraries(standin_cublas PRIVATE standin_machine)

@@ -1,13 +1,19 @@
 // Compiles only if the probe's declarations agree with NVIDIA's headers. test_probe_nvidia.py
 // compiles it against those of CUDA 12 and 13; it is no part of the build, which has no toolkit.
+// The headers of NVML and cuBLAS are always those of CUDA 13.
 
 #include <cuda.h>
 #include <nvml.h>
+#if CUDA_VERSION >= 13000
+#define CUBLASAPI
+#include <cublas_api.h>
+#endif
 
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
 
+#include "probe/cublas.hpp"
 #include "probe/cuda.hpp"
 #include "probe/nvml.hpp"
 
@@ -61,14 +67,18 @@ STANDS_FOR(nvml::PciInfo, nvmlPciInfo_t)
 STANDS_FOR(nvml::Memory, nvmlMemory_t)
 STANDS_FOR(nvml::Field, nvmlFieldValue_t)
 STANDS_FOR(nvml::Fabric, nvmlGpuFabricInfo_t)
+STANDS_FOR(nvml::FabricV3, nvmlGpuFabricInfoV_t)
+STANDS_FOR(nvml::SramErrors, nvmlEccSramErrorStatus_t)
+STANDS_FOR(nvml::Repairs, nvmlRepairStatus_t)
+STANDS_FOR(nvml::Unrepairable, nvmlUnrepairableMemoryStatus_v1_t)
+#ifdef CUBLASAPI
+STANDS_FOR(cuda::Handle, cublasHandle_t)
+#endif
 
-// The function takes the header's newest struct, and tells the versions apart by their first field.
-static_assert(sizeof(nvml::FabricV2) == sizeof(nvmlGpuFabricInfo_v2_t));
-static_assert(nvml::FabricV2().version == nvmlGpuFabricInfo_v2);
-template <>
-struct Ours<nvmlGpuFabricInfoV_t> {
-  using Type = nvml::FabricV2;
-};
+static_assert(nvml::FabricV3().version == nvmlGpuFabricInfo_v3);
+static_assert(nvml::fabric_v2 == nvmlGpuFabricInfo_v2);
+static_assert(nvml::SramErrors().version == nvmlEccSramErrorStatus_v1);
+static_assert(nvml::Repairs().version == nvmlRepairStatus_v1);
 
 #define SAME_FIELD(ours, our_field, theirs, their_field)                      \
   static_assert(offsetof(ours, our_field) == offsetof(theirs, their_field) && \
@@ -80,18 +90,29 @@ SAME_FIELD(nvml::Field, id, nvmlFieldValue_t, fieldId)
 SAME_FIELD(nvml::Field, scope, nvmlFieldValue_t, scopeId)
 SAME_FIELD(nvml::Field, status, nvmlFieldValue_t, nvmlReturn)
 SAME_FIELD(nvml::Field, value, nvmlFieldValue_t, value)
-SAME_FIELD(nvml::FabricV2, health, nvmlGpuFabricInfo_v2_t, healthMask)
+SAME_FIELD(nvml::FabricV3, health, nvmlGpuFabricInfo_v2_t, healthMask)
 SAME_FIELD(nvml::Fabric, status, nvmlGpuFabricInfo_t, status)
 SAME_FIELD(nvml::Fabric, state, nvmlGpuFabricInfo_t, state)
-SAME_FIELD(nvml::FabricV2, version, nvmlGpuFabricInfo_v2_t, version)
-SAME_FIELD(nvml::FabricV2, status, nvmlGpuFabricInfo_v2_t, status)
-SAME_FIELD(nvml::FabricV2, state, nvmlGpuFabricInfo_v2_t, state)
+SAME_FIELD(nvml::FabricV3, version, nvmlGpuFabricInfo_v2_t, version)
+SAME_FIELD(nvml::FabricV3, status, nvmlGpuFabricInfo_v2_t, status)
+SAME_FIELD(nvml::FabricV3, state, nvmlGpuFabricInfo_v2_t, state)
+SAME_FIELD(nvml::FabricV3, summary, nvmlGpuFabricInfo_v3_t, healthSummary)
+SAME_FIELD(nvml::Field, type, nvmlFieldValue_t, valueType)
+SAME_FIELD(nvml::PciInfo, subsystem_id, nvmlPciInfo_t, pciSubSystemId)
+SAME_FIELD(nvml::SramErrors, parity_errors, nvmlEccSramErrorStatus_t, volatileUncParity)
+SAME_FIELD(nvml::SramErrors, double_bit_errors, nvmlEccSramErrorStatus_t, volatileUncSecDed)
+SAME_FIELD(nvml::SramErrors, threshold_exceeded, nvmlEccSramErrorStatus_t, bThresholdExceeded)
+SAME_FIELD(nvml::Repairs, channel_pending, nvmlRepairStatus_t, bChannelRepairPending)
+SAME_FIELD(nvml::Repairs, processor_pending, nvmlRepairStatus_t, bTpcRepairPending)
 
 static_assert(nvml::most_nvlinks >= NVML_NVLINK_MAX_LINKS);
 
 #define X(name, value, official) static_assert((value) == (official), #official);
 STACKPIN_CUDA_CONSTANTS(X)
 STACKPIN_NVML_CONSTANTS(X)
+#ifdef CUBLASAPI
+STACKPIN_CUBLAS_CONSTANTS(X)
+#endif
 #undef X
 
 /// The headers turn a bare name into its newest version, which dlsym would not do. These two are
@@ -108,5 +129,8 @@ constexpr bool is_exact(std::string_view ours, std::string_view expanded) {
                 #symbol " has other parameters");
 STACKPIN_CUDA_FUNCTIONS(X)
 STACKPIN_NVML_FUNCTIONS(X)
+#ifdef CUBLASAPI
+STACKPIN_CUBLAS_FUNCTIONS(X)
+#endif
 
 }  // namespace

@@ -2,7 +2,7 @@
 // arguments. Put build/standin on LD_LIBRARY_PATH. By default it has one healthy GPU.
 //
 //   STANDIN_GPUS=8  STANDIN_MODEL="Tesla T4"  STANDIN_CAPABILITY=7.5  STANDIN_DRIVER=535.104.05
-//   STANDIN_MULTIPROCESSORS=3  STANDIN_FAULTS="flip@3 cuInit=802"
+//   STANDIN_CUDA=13000  STANDIN_MULTIPROCESSORS=3  STANDIN_FAULTS="flip@3 cuInit=802"
 //
 // A fault is NAME[=VALUE][@GPU], with the GPU in CUDA's order. NVML's order is the reverse.
 //
@@ -21,7 +21,14 @@
 //   all-instances     CUDA lists every instance, as later drivers may
 //   first-link=N      the NVLinks before the Nth do not exist
 //   sleeping=N        the first N NVLinks are asleep
-//   prohibited, recovery=ACTION, fabric-health=MASK, no-fields
+//   link-state=STATE  the first NVLink has this state in its field
+//   bad-pair=GPU, slow-pair=GPU                only the copy to that GPU is wrong, or slow
+//   field-ID=N, field-ID-grows=N               a counter's value, and its growth between readings
+//   rewrite=FILE, rewrite-with=TEXT            the file changes when a temperature is read
+//   address=TEXT, memory=BYTES, vbios=TEXT, inforom=TEXT, gsp=TEXT, board=N, celsius=N
+//   generation=N, best-generation=N, best-lanes=N, remapped=N
+//   sram-errors=N, sram-worn, repair-pending, unrepairable, no-dma-buf, no-gpudirect
+//   prohibited, recovery=ACTION, fabric-health=MASK, fabric-summary=N, no-fields
 //   integrated, no-peers, mig-pending, ecc-off, remap-pending, remap-failed, retire-pending
 //   ecc=N, corrected=N, throttle=MASK, lanes=N, nvlinks=N, fabric=STATE, fabric-status=STATUS
 //
@@ -236,7 +243,7 @@ int cuInit(unsigned) {
 }
 
 int cuDriverGetVersion(int* version) {
-  *version = 12080;
+  *version = standin::cuda_version();
   return 0;
 }
 
@@ -284,14 +291,14 @@ int cuDeviceGetUuid_v2(cuda::Uuid* uuid, int device) {
 
 int cuDeviceGetPCIBusId(char* address, int room, int device) {
   ON_DEVICE(device)
-  std::snprintf(address, static_cast<std::size_t>(room), "0000:%02X:00.0",
-                standin::pci_bus(gpu_of(device)));
+  std::snprintf(address, static_cast<std::size_t>(room), "%s",
+                standin::pci_address(gpu_of(device)).c_str());
   return 0;
 }
 
 int cuDeviceTotalMem_v2(std::size_t* bytes, int device) {
   ON_DEVICE(device)
-  *bytes = standin::memory_bytes() + (fault("busy", gpu_of(device)) ? 8ULL << 30U : 0);
+  *bytes = standin::reported_memory_bytes(gpu_of(device));
   return 0;
 }
 
@@ -303,6 +310,8 @@ int cuDeviceGetAttribute(int* value, int which, int device) {
       {cuda::compute_mode, fault("prohibited", gpu_of(device)) ? cuda::prohibited : 0},
       {cuda::memory_kilohertz, 1'000'000},
       {cuda::memory_bus_bits, 4000},
+      {cuda::has_gpudirect, fault("no-gpudirect", gpu_of(device)) ? 0 : 1},
+      {cuda::has_dma_buf, fault("no-dma-buf", gpu_of(device)) ? 0 : 1},
       {cuda::capability_major, standin::capability_major()},
       {cuda::capability_minor, standin::capability_minor()}};
   *value = attributes.at(which);
@@ -390,7 +399,7 @@ int cuLaunchKernel(Handle function, unsigned blocks, unsigned blocks_y, unsigned
 int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   IN_CONTEXT()
   *free = free_bytes();
-  *total = standin::memory_bytes();
+  *total = standin::memory_bytes() + (fault("busy", current) ? 8ULL << 30U : 0);
   return 0;
 }
 
@@ -472,7 +481,12 @@ int cuMemcpyPeer(Address to, Handle to_context, Address from, Handle from_contex
   if (!owns(gpu_of(to_context), to, bytes) || !owns(gpu_of(from_context), from, bytes)) {
     return invalid_value;
   }
-  transfer(memory_at(to), memory_at(from), bytes, 200, "slow-peer", "bad-peer");
+  const int destination = gpu_of(to_context);
+  transfer(memory_at(to), memory_at(from), bytes,
+           fault("slow-pair", current) == destination ? 50 : 200, "slow-peer", "bad-peer");
+  if (fault("bad-pair", current) == destination) {
+    flip_bit(memory_at(to));
+  }
   return 0;
 }
 

@@ -2,6 +2,8 @@
 
 #include <cstdio>
 #include <cstring>
+#include <fstream>
+#include <map>
 
 #include "machine.hpp"
 #include "probe/nvml.hpp"
@@ -61,6 +63,30 @@ int give_text(const std::string& text, char* buffer, unsigned room) {
   return 0;
 }
 
+int give_version(const char* name, Device device, const std::string& otherwise, char* buffer,
+                 unsigned room) {
+  return give_text(standin::text_fault(name, gpu_of(device)).value_or(otherwise), buffer, room);
+}
+
+Count field_value(Device device, const nvml::Field& field) {
+  if (field.id == nvml::recovery_field) {
+    return setting<Count>("recovery", device);
+  }
+  if (field.id == nvml::link_state_field) {
+    const long awake = field.scope < setting("nvlinks", device, 18) ? 1 : 0;
+    const long state = field.scope < setting("sleeping", device) ? nvml::link_asleep : awake;
+    return field.scope == 0 ? setting<Count>("link-state", device, state)
+                            : static_cast<Count>(state);
+  }
+  // Errors are counted on the first link alone.
+  static std::map<unsigned, Count> readings;
+  const std::string name = "field-" + std::to_string(field.id);
+  return field.scope != 0
+             ? 0
+             : setting<Count>(name.c_str(), device) +
+                   (readings[field.id]++ * setting<Count>((name + "-grows").c_str(), device));
+}
+
 template <typename Fabric>
 int give_fabric(Device device, Fabric* fabric) {
   fabric->state = setting<unsigned char>("fabric", device, nvml::fabric_completed);
@@ -106,7 +132,7 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, Device* device) {
 int nvmlDeviceGetHandleByPciBusId_v2(const char* address, Device* device) {
   ON_DEVICE(nullptr)
   for (int gpu = 0; gpu < standin::gpu_count(); ++gpu) {
-    if (standin::pci_bus(gpu) == std::stoul(std::strchr(address, ':') + 1, nullptr, 16)) {
+    if (strcasecmp(standin::pci_address(gpu).c_str(), address) == 0) {
       return give_handle(gpu, device);
     }
   }
@@ -128,8 +154,9 @@ int nvmlDeviceGetUUID(Device device, char* uuid, unsigned room) {
 
 int nvmlDeviceGetPciInfo_v3(Device device, nvml::PciInfo* pci) {
   ON_DEVICE(nullptr)
-  std::snprintf(pci->address.data(), pci->address.size(), "00000000:%02X:00.0",
-                standin::pci_bus(gpu_of(device)));
+  std::snprintf(pci->address.data(), pci->address.size(), "0000%s",
+                standin::pci_address(gpu_of(device)).c_str());
+  pci->subsystem_id = setting("board", device);
   return 0;
 }
 
@@ -142,7 +169,8 @@ int nvmlDeviceGetCudaComputeCapability(Device, int* major, int* minor) {
 
 int nvmlDeviceGetMemoryInfo(Device device, nvml::Memory* memory) {
   ON_DEVICE(device)
-  *memory = {standin::memory_bytes(), standin::memory_bytes(), 0};
+  const Count bytes = standin::reported_memory_bytes(gpu_of(device));
+  *memory = {bytes, bytes, 0};
   return 0;
 }
 
@@ -163,7 +191,7 @@ int nvmlDeviceGetTotalEccErrors(Device device, int type, int counter, Count* cou
 int nvmlDeviceGetRemappedRows(Device device, unsigned* corrected, unsigned* uncorrected,
                               unsigned* pending, unsigned* failed) {
   ON_DEVICE(device)
-  *corrected = 1;
+  *corrected = setting("remapped", device, 1);
   *uncorrected = 0;
   *pending = setting("remap-pending", device);
   *failed = setting("remap-failed", device);
@@ -190,7 +218,10 @@ int nvmlDeviceGetCurrentClocksThrottleReasons(Device device, Count* events) {
 
 int nvmlDeviceGetTemperature(Device device, int, unsigned* celsius) {
   ON_DEVICE(device)
-  *celsius = 45;
+  if (const auto path = standin::text_fault("rewrite")) {
+    std::ofstream(*path) << standin::text_fault("rewrite-with").value_or("");
+  }
+  *celsius = setting("celsius", device, 45);
   return 0;
 }
 
@@ -198,7 +229,7 @@ int nvmlDeviceGetCurrPcieLinkGeneration(Device device, unsigned* generation) {
   ON_DEVICE(device)
   // Like a real link, it has gone back to sleep by the time that the copies are long over.
   static int asked = 0;
-  *generation = ++asked <= 2 ? 5 : 1;
+  *generation = ++asked <= 2 ? setting("generation", device, 5) : 1;
   return 0;
 }
 
@@ -210,13 +241,13 @@ int nvmlDeviceGetCurrPcieLinkWidth(Device device, unsigned* width) {
 
 int nvmlDeviceGetMaxPcieLinkGeneration(Device device, unsigned* generation) {
   ON_DEVICE(device)
-  *generation = 5;
+  *generation = setting("best-generation", device, 5);
   return 0;
 }
 
 int nvmlDeviceGetMaxPcieLinkWidth(Device device, unsigned* width) {
   ON_DEVICE(device)
-  *width = 16;
+  *width = setting("best-lanes", device, 16);
   return 0;
 }
 
@@ -229,14 +260,54 @@ int nvmlDeviceGetNvLinkState(Device device, unsigned link, int* active) {
   return link < 18 ? 0 : invalid_argument;
 }
 
-int nvmlDeviceGetFieldValues(Device device, int, nvml::Field* field) {
+int nvmlDeviceGetFieldValues(Device device, int count, nvml::Field* fields) {
   ON_DEVICE(device)
-  field->status = setting("no-fields", device) != 0 ? invalid_argument : 0;
-  if (field->id == nvml::recovery_field) {
-    field->value = setting<Count>("recovery", device);
-  } else {
-    field->value = field->scope < setting("sleeping", device) ? 2 : 0;
+  for (nvml::Field* field = fields; field != fields + count; ++field) {
+    field->status = setting("no-fields", device) != 0 ? invalid_argument : 0;
+    field->type = nvml::unsigned_32;
+    // Only the union's low bytes count for that type.
+    field->value = field_value(device, *field) | (Count{0xdead} << 32U);
   }
+  return 0;
+}
+
+int nvmlDeviceGetVbiosVersion(Device device, char* version, unsigned room) {
+  ON_DEVICE(nullptr)
+  return give_version("vbios", device, "96.00.00.00.01", version, room);
+}
+
+int nvmlDeviceGetInforomImageVersion(Device device, char* version, unsigned room) {
+  ON_DEVICE(nullptr)
+  return give_version("inforom", device, "G000.0000.00.01", version, room);
+}
+
+int nvmlDeviceGetGspFirmwareVersion(Device device, char* version) {
+  ON_DEVICE(nullptr)
+  return give_version("gsp", device, standin::driver(), version, 64);
+}
+
+int nvmlDeviceGetSramEccErrorStatus(Device device, nvml::SramErrors* errors) {
+  ON_DEVICE(device)
+  errors->parity_errors = setting<Count>("sram-errors", device);
+  errors->threshold_exceeded = setting("sram-worn", device);
+  return 0;
+}
+
+int nvmlDeviceGetRepairStatus(Device device, nvml::Repairs* repairs) {
+  ON_DEVICE(device)
+  repairs->channel_pending = setting("repair-pending", device);
+  return 0;
+}
+
+int nvmlDeviceGetUnrepairableMemoryFlag_v1(Device device, nvml::Unrepairable* flags) {
+  ON_DEVICE(device)
+  flags->memory = setting("unrepairable", device);
+  return 0;
+}
+
+int nvmlDeviceGetPowerUsage(Device device, unsigned* milliwatts) {
+  ON_DEVICE(device)
+  *milliwatts = 70'000;
   return 0;
 }
 
@@ -253,11 +324,18 @@ int nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned place, Device* i
   return place < setting("instances", device, 1) ? 0 : not_found;
 }
 
-int nvmlDeviceGetGpuFabricInfoV(Device device, nvml::FabricV2* fabric) {
+int nvmlDeviceGetGpuFabricInfoV(Device device, nvml::FabricV3* fabric) {
   ON_DEVICE(device)
-  // By default, every condition is known to be false.
+  // Without a summary, it is a driver that has only version 2.
+  const auto summary = standin::fault("fabric-summary", gpu_of(device));
+  if (summary && fabric->version == 0x03000028) {
+    fabric->summary = static_cast<unsigned char>(*summary);
+  } else if (fabric->version != 0x02000024) {
+    return wrong_struct_version;
+  }
+  // By default, the first four conditions are known to be false.
   fabric->health = setting("fabric-health", device, 0xaa);
-  return fabric->version == 0x02000024 ? give_fabric(device, fabric) : wrong_struct_version;
+  return give_fabric(device, fabric);
 }
 
 int nvmlDeviceGetGpuFabricInfo(Device device, nvml::Fabric* fabric) {

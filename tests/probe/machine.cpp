@@ -20,6 +20,10 @@ int gpu_count() {
   return std::stoi(setting("STANDIN_GPUS", "1"));
 }
 
+int cuda_version() {
+  return std::stoi(setting("STANDIN_CUDA", "12080"));
+}
+
 std::string model() {
   return setting("STANDIN_MODEL", "NVIDIA H100 80GB HBM3");
 }
@@ -59,21 +63,33 @@ std::string instance_uuid(int gpu, unsigned instance) {
   return "MIG-1" + std::to_string(instance + 1) + uuid(gpu).substr(6);
 }
 
-unsigned pci_bus(int gpu) {
-  return 0xca - static_cast<unsigned>(gpu);
+std::string pci_address(int gpu) {
+  char text[16];
+  std::snprintf(text, sizeof text, "0000:%02X:00.0", 0xca - static_cast<unsigned>(gpu));
+  return text_fault("address", gpu).value_or(text);
 }
 
-std::optional<long> fault(const std::string& name, int gpu) {
+std::size_t reported_memory_bytes(int gpu) {
+  const auto bytes = fault("memory", gpu);
+  return bytes ? static_cast<std::size_t>(*bytes) : memory_bytes();
+}
+
+std::optional<std::string> text_fault(const std::string& name, int gpu) {
   std::istringstream faults(setting("STANDIN_FAULTS", ""));
   for (std::string each; faults >> each;) {
     const std::size_t at = each.find('@');
     const std::size_t equals = each.find('=');
     if (each.substr(0, std::min(at, equals)) == name &&
         (at == std::string::npos || std::stoi(each.substr(at + 1)) == gpu)) {
-      return equals == std::string::npos ? 1 : std::stol(each.substr(equals + 1), nullptr, 0);
+      return equals == std::string::npos ? "1" : each.substr(0, at).substr(equals + 1);
     }
   }
   return std::nullopt;
+}
+
+std::optional<long> fault(const std::string& name, int gpu) {
+  const std::optional<std::string> text = text_fault(name, gpu);
+  return text ? std::optional(std::stol(*text, nullptr, 0)) : std::nullopt;
 }
 
 void hang() {

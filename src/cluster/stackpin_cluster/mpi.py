@@ -11,7 +11,6 @@ from pathlib import Path
 
 HOSTFILE = Path("/etc/mpi/hostfile")
 SAVED_VARIABLES = Path("/run/stackpin-variables.json")
-SECONDS_FOR_WORKERS = 120
 
 
 def serve() -> None:
@@ -26,9 +25,10 @@ def enter() -> None:
     os.environ.update(json.loads(SAVED_VARIABLES.read_text()))
 
 
-def launch() -> None:
-    """Before mpirun, which gives up at once on a worker that DNS does not know yet."""
-    deadline = time.monotonic() + SECONDS_FOR_WORKERS
+def launch(seconds: int) -> None:
+    """Before mpirun, which gives up at once on a worker that has not started. If this gives up,
+    the operator removes the workers."""
+    deadline = time.monotonic() + seconds
     hosts = [line.split()[0] for line in HOSTFILE.read_text().splitlines() if line.strip()]
     while hosts:
         try:
@@ -36,13 +36,16 @@ def launch() -> None:
             del hosts[0]
         except OSError as error:
             if time.monotonic() > deadline:
-                sys.exit(f"cannot reach sshd on {hosts[0]}: {error}")
+                sys.exit(f"{hosts[0]} did not start its sshd in {seconds} s: {error}")
             time.sleep(1)
 
 
 def main(arguments: list[str]) -> int:
     step, *command = arguments
-    {"serve": serve, "enter": enter, "launch": launch}[step]()
+    if step == "launch":
+        launch(int(command.pop(0)))
+    else:
+        {"serve": serve, "enter": enter}[step]()
     try:
         os.execvp(command[0], command)
     except FileNotFoundError:

@@ -3,6 +3,7 @@ outlives a rank that crashes and can stop one that hangs."""
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import socket
@@ -21,6 +22,13 @@ GRACE_SECONDS = 5
 _output_lock = threading.Lock()
 
 
+def can_place_memory() -> bool:
+    """Container runtimes' default seccomp profiles refuse this call without CAP_SYS_NICE."""
+    get_mempolicy = {"x86_64": 239, "aarch64": 236}.get(os.uname().machine)
+    arguments = map(ctypes.c_long, (get_mempolicy or 0, 0, 0, 0, 0, 0))
+    return get_mempolicy is None or ctypes.CDLL(None).syscall(*arguments) == 0
+
+
 def rank_environment() -> dict[str, str]:
     # With a proxy set, JAX's ranks would look for each other through it.
     variables = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
@@ -30,6 +38,9 @@ def rank_environment() -> dict[str, str]:
         variables["NCCL_DEBUG"] = "INFO"
     if variables.get("NCCL_DEBUG_SUBSYS", "^")[:1] != "^":
         variables["NCCL_DEBUG_SUBSYS"] += ",INIT"
+    # NCCL 2.24 to 2.26.4 would fail. Later ones fall back to /dev/shm by themselves, as this does.
+    if not can_place_memory():
+        variables.setdefault("NCCL_CUMEM_HOST_ENABLE", "0")
     # Otherwise JAX leaves NCCL a quarter of the GPU's memory.
     variables.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     return variables
@@ -38,12 +49,12 @@ def rank_environment() -> dict[str, str]:
 class Rank:
     """A running rank, whose output is passed on in whole lines."""
 
-    def __init__(self, number: int, arguments: list[str]) -> None:
+    def __init__(self, number: int, arguments: list[str], watch: TransportWatch) -> None:
         self.number = number
         self.joined = False
         self.sizes: list[records.Record] = []
         self.progress_at = time.monotonic()
-        self.watch = TransportWatch()
+        self._watch = watch
         self._error = ""
         self._last_line = ""
         # -u also unbuffers what NCCL prints.
@@ -62,9 +73,9 @@ class Rank:
             line = raw.decode(errors="replace").rstrip()
             with _output_lock:
                 records.write_line(line)
+                self._watch.read(line)
             record = records.parse(line)
             if record is None:
-                self.watch.read(line)
                 self._last_line = line or self._last_line
                 continue
             self.progress_at = time.monotonic()
@@ -164,7 +175,9 @@ def main(arguments: list[str]) -> int:
         for missing in numbers:
             records.emit("end", rank=missing, ending="hung", detail=detail, transport="")
         return 1
-    ranks = [Rank(number, arguments) for number in numbers]
+    # One for the node, since only some of its ranks may have a channel to another node.
+    watch = TransportWatch()
+    ranks = [Rank(number, arguments, watch) for number in numbers]
     ending, cause = supervise(plan, ranks, deadline, stop)
     # All at once, or one rank's end would look like an error in the next.
     for rank in ranks:
@@ -176,7 +189,7 @@ def main(arguments: list[str]) -> int:
         for rank, (ending, detail) in zip(ranks, endings):
             # Gloo has only TCP in either framework's builds.
             is_gloo = plan.device == "cpu" and rank.sizes
-            transport = "sockets" if is_gloo else rank.watch.transport()
+            transport = "sockets" if is_gloo else watch.transport()
             records.emit("end", rank=rank.number, ending=ending, detail=detail, transport=transport)
             if fault := shortfall(plan, rank, transport) if ending == "finished" else detail:
                 records.write_line(f"rank {rank.number} FAILED: {fault}")

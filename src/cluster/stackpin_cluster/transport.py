@@ -1,34 +1,49 @@
-"""Which transport NCCL took, by its own account. nccl_messages.cpp reads the same lines."""
+"""The transport that a node took, by NCCL's account. nccl_messages.cpp reads the same lines."""
 
 from __future__ import annotations
 
 import re
 
-NETWORK = re.compile(r"NCCL INFO Using network (.+)")
-CHANNEL_ON_SOCKETS = re.compile(r"NCCL INFO .* via NET/Socket")
-PROVIDER = re.compile(r"NET/OFI Selected provider is ([^\s,]+)", re.IGNORECASE)
+PICKED = re.compile(r"nccl info using network (.+)")
+USED = re.compile(r"nccl info .* via (?:coll)?net/(socket|[^/:]+(?=/\d))")
+PROVIDER = re.compile(r"net/ofi selected provider is ([^\s,]+)")
+BACK_END = re.compile(r"nccl info p2p plugin (?:.* )?(\S+)")
+OTHER_WAY = re.compile(r"nccl info .*( via (p2p|shm)/| mnnvl 1)")
+# NCCL counts the hosts of one NVLink domain as one node. Its multicast has no channel to log.
+NVLINK_BETWEEN_HOSTS = re.compile(r"nccl info .*( via p2p/mnnvl| nnodes 1 .*mnnvl 1)")
 LIBFABRIC = {"libfabric", "aws libfabric", "ofi"}
+
+
+def common_name(name: str) -> str:
+    if name.startswith(("socket", "tcp", "udp")):
+        return "sockets"
+    return "infiniband" if name.startswith(("ib", "gib", "verbs", "sharp")) else name
 
 
 class TransportWatch:
     def __init__(self) -> None:
-        self._networks: set[str] = set()
-        self._providers: set[str] = set()
+        patterns = (PICKED, USED, PROVIDER, BACK_END, OTHER_WAY, NVLINK_BETWEEN_HOSTS)
+        self._seen: dict[re.Pattern[str], set[str]] = {pattern: set() for pattern in patterns}
 
     def read(self, line: str) -> None:
-        if network := NETWORK.search(line):
-            self._networks.add(network[1].strip().lower())
-        elif provider := PROVIDER.search(line):
-            self._providers.add(provider[1].lower())
-        elif CHANNEL_ON_SOCKETS.search(line):
-            self._networks.add("socket")
+        for pattern, names in self._seen.items():
+            if found := pattern.search(line.lower()):
+                names.add(found[1].strip())
+
+    def _beneath(self, network: str) -> set[str]:
+        if network in LIBFABRIC:
+            return self._seen[PROVIDER] or {""}
+        if network.startswith("nccl rdma plugin"):
+            return self._seen[BACK_END] or {""}
+        return {network}
 
     def transport(self) -> str:
         """Empty when the lines do not prove one."""
-        names = set()
-        for network in self._networks:
-            for name in (self._providers or {""}) if network in LIBFABRIC else {network}:
-                if name.startswith(("socket", "tcp", "udp")):
-                    return "sockets"
-                names.add("infiniband" if name.startswith(("ib", "verbs")) else name)
+        if self._seen[NVLINK_BETWEEN_HOSTS] and not self._seen[USED]:
+            return "nvlink"
+        # NCCL picks a network even if it will send nothing over it.
+        networks = self._seen[USED if self._seen[USED] or self._seen[OTHER_WAY] else PICKED]
+        names = {common_name(name) for network in networks for name in self._beneath(network)}
+        if "sockets" in names:
+            return "sockets"
         return "" if "" in names else "+".join(sorted(names))

@@ -16,6 +16,42 @@ SOCKETS = ["NET/OFI No eligible providers were found", "Using network Socket"]
 LIBFABRIC_ON_TCP = ["NET/OFI Selected provider is tcp, fabric is 10.0.0.0/16 (found 1 nics)"]
 LIBFABRIC_ON_TCP += ["Using network Libfabric"]
 
+
+def channel(via):
+    return f"Channel 00/0 : 7[7] -> 8[0] {'[send] ' * via.startswith('NET')}via {via}"
+
+
+def over(network, *more):
+    return [
+        *more,
+        f"Using network {network}",
+        channel("P2P/CUMEM"),
+        channel(f"NET/{network}/0/GDRDMA"),
+    ]
+
+
+HPC_X = "NCCL RDMA Plugin v10"
+ONE_DOMAIN = "comm 0x1 rank 0 nRanks 16 nNodes 1 localRanks 16 localRank 0 MNNVL 1"
+
+# What each host's NCCL says, and the transport that it proves.
+TRANSPORTS = {
+    "efa": (over("Libfabric", EFA[0]), "efa"),
+    "its own InfiniBand": (over("IB"), "infiniband"),
+    "gIB": (over("gIB"), "infiniband"),
+    "HPC-X": (over(HPC_X, "P2P plugin v10 IBext_v10"), "infiniband"),
+    "an older HPC-X": (over("NCCL RDMA Plugin v6", "P2P plugin IBext"), "infiniband"),
+    "HPC-X on UCX": (over(HPC_X, "P2P plugin v10 UCX"), "ucx"),
+    "HPC-X on nothing known": (over(HPC_X), ""),
+    "SHARP": ([*over("IB"), "CollNet 00/0 : 0 [send] via COLLNET/SHARP/0/GDRDMA"], "infiniband"),
+    "NVLink beside sockets": (["Using network Socket", channel("P2P/MNNVL")], "nvlink"),
+    "NVLink beside InfiniBand": (["Using network IB", channel("P2P/MNNVL")], "nvlink"),
+    "NVLink's multicast alone": (["Using network IB", ONE_DOMAIN], "nvlink"),
+    "two racks": ([*over("IB"), channel("P2P/MNNVL")], "infiniband"),
+    "two racks on sockets": ([*over("Socket"), channel("P2P/MNNVL")], "sockets"),
+    "channels within the host": (["Using network IB", channel("P2P/CUMEM")], ""),
+    "a line cut short": ([*over("IB"), channel("NET/I") + "b:1:1 [0] x/1"], "infiniband"),
+}
+
 HOSTS = ("node-a", "node-b")
 
 

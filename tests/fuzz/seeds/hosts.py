@@ -39,10 +39,12 @@ def cluster():
 
 
 KERNEL_FILES = (
-    "3,812,5140900,-;NVRM: Xid (PCI:0000:3b:00): 79, pid=1, GPU has fallen off the bus\n",
+    "3,812,5140900,-;NVRM: Xid (PCI:0000:3b:00): 79, pid=1, GPU has fallen off the bus\n"
+    "3,813,5140901,-;nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30\n",
     "100.25 1.0\n",
     "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  550.54.14  Release Build\n",
     "gfx_target_version 90402\nlocation_id 17152\ndomain 0\n",
     *("0x10de\n", "0x2330\n", "0x030200\n"),
-    *("4: ACTIVE\n", "400 Gb/sec (4X NDR)\n"),
+    *("4: ACTIVE\n", "400 Gb/sec (4X NDR)\n", "255\n"),
+    "\0" * 256 + "\x0d\0\1\0\x1f\0\x1d\0",
 )
