@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(stackpin VERSION 0.3.0 LANGUAGES NONE
+project(stackpin VERSION 0.4.0 LANGUAGES NONE
         DESCRIPTION "Locks, audits, builds and smoke-tests GPU ML stacks")
 include(cmake/Dependencies.cmake)
 

@@ -1,7 +1,7 @@
 """The written Job's own command, in two containers of a built image, with real JAX and PyTorch."""
 
 import pytest
-from support.cli import run
+from support.cli import ROOT, run
 from support.environments import codes, details
 from support.kubernetes import parse_yaml
 from support.pods import Pods, finish, log_of, wait_for_line
@@ -119,6 +119,17 @@ def test_a_sound_run_passes_unless_efa_or_gpus_are_required(stackpin, image, fra
         ("--min-bandwidth=300", "low-bandwidth"),
     ):
         assert codes(stackpin.json("cluster", "judge", logs, demand, status=1), "error") == [code]
+
+
+def test_nccl_is_told_to_fall_back_where_seccomp_refuses_its_system_call(image):
+    source = "from stackpin_cluster.node import rank_environment as given\n"
+    source += "print(given().get('NCCL_CUMEM_HOST_ENABLE'))"
+    mount = (f"--volume={ROOT}/src/cluster:/source:ro", "--env=PYTHONPATH=/source")
+
+    def setting(*flags):
+        return run("docker", "run", "--rm", "--network=none", *mount, *flags, image, "python3", "-c", source).strip()
+
+    assert (setting(), setting("--cap-add=SYS_NICE")) == ("0", "None")
 
 
 @pytest.mark.heavy

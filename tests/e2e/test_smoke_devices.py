@@ -61,7 +61,7 @@ Path.glob = lambda self, pattern: glob(root if "sys/" in pattern else self, patt
 @pytest.mark.parametrize(
     ("plugin", "engine", "refuses", "flags", "told"),
     [
-        ("cuda12", "docker", None, "--gpus all", "('nvidia', 'cuda,cpu')"),
+        ("cuda12", "docker", None, "--gpus all --cap-add=SYS_NICE", "('nvidia', 'cuda,cpu')"),
         ("cuda12", "docker", "--gpus", "--device nvidia.com/gpu=all", "('nvidia', 'cuda,cpu')"),
         ("cuda12", "podman", None, "--device nvidia.com/gpu=all", "('nvidia', 'cuda,cpu')"),
         ("rocm7", "docker", None, AMD_FILES, "('amd', 'rocm,cpu')"),
