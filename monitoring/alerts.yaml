@@ -11,3 +11,8 @@ groups:
         expr: time() - stackpin_doctor_timestamp_seconds{mode="passive"} > 600
         annotations:
           summary: "stackpin doctor has not finished on {{ $labels.instance }} for ten minutes"
+      - alert: GPUHostsNotWatched
+        expr: absent(stackpin_doctor_ok)
+        for: 10m
+        annotations:
+          summary: "no host gives the metrics of stackpin doctor"

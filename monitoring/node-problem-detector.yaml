@@ -33,7 +33,7 @@ data:
       "source": "stackpin",
       "pluginConfig": {
         "invoke_interval": "60s",
-        "timeout": "55s",
+        "timeout": "58s",
         "max_output_length": 400,
         "skip_initial_status": true,
         "enable_message_change_based_condition_update": true
@@ -48,7 +48,8 @@ data:
   check: |
     #!/bin/bash
     # The exit status is the condition, and the output is its message.
-    report=$(timeout --kill-after=2 50 /stackpin/stackpin-probe --passive --timeout=40 "$@" 2>&1) && exit 0
+    report=$(timeout --kill-after=1 55 /stackpin/stackpin-probe --passive --whole-host --timeout=17 "$@" 2>&1) &&
+      exit 0
     status=$?
     grep --max-count=1 '^error' <<<"$report" || echo "the probe ended with status $status"
     exit 1

@@ -6,10 +6,25 @@
 namespace stackpin::cluster {
 namespace {
 
-/// An empty folder counts as an empty log, since a node may have been meant to fill it.
+/// A launcher may give errors a file of their own, or each rank a folder although one rank prints.
+bool may_be_silent(const fs::path& file) {
+  const std::string extension = file.extension();
+  return file.filename() == "stderr" || extension == ".err" || extension == ".stderr" ||
+         (extension.starts_with(".e") && parse_unsigned(extension.substr(2))) ||
+         (file.filename() == "stdout" &&
+          file.parent_path().filename().string().starts_with("rank."));
+}
+
+/// A subfolder may also hold the job's scripts and notes.
+bool is_named_as_log(const fs::path& file) {
+  const std::string extension = file.extension();
+  return extension.empty() || extension == ".log" || extension == ".out" || extension == ".json";
+}
+
 void read_folder(const fs::path& top, std::vector<Evidence>& evidence) {
   // Links may lead to one file twice, or in a circle.
   std::set<fs::path> seen;
+  const std::size_t before = evidence.size();
   std::vector<fs::path> waiting = {top};
   while (!waiting.empty()) {
     const fs::path path = std::move(waiting.back());
@@ -22,17 +37,19 @@ void read_folder(const fs::path& top, std::vector<Evidence>& evidence) {
       continue;
     }
     if (fs::is_regular_file(path)) {
-      evidence.push_back({path, read_user_bytes(path, Author::program)});
+      const bool is_meant = fs::equivalent(path.parent_path(), top) || is_named_as_log(path);
+      evidence.push_back(
+          {path, read_user_bytes(path, Author::program), is_meant && !may_be_silent(path)});
     } else if (fs::is_directory(path)) {
       std::set<fs::path> entries(fs::directory_iterator(path), {});
       std::erase_if(entries, [](const fs::path& entry) {
         return entry.filename().string().starts_with('.');
       });
       waiting.insert(waiting.end(), entries.rbegin(), entries.rend());
-      if (entries.empty()) {
-        evidence.push_back({path, ""});
-      }
     }
+  }
+  if (evidence.size() == before) {
+    evidence.push_back({top, ""});
   }
 }
 
@@ -46,7 +63,7 @@ std::vector<Evidence> read_evidence(const Strings& paths) {
     } else if (fs::is_directory(path)) {
       read_folder(path, evidence);
     } else if (fs::exists(path)) {
-      evidence.push_back({path, read_user_bytes(path, Author::program)});
+      evidence.push_back({path, read_user_bytes(path, Author::program), !may_be_silent(path)});
     } else {
       throw Error(Exit::bad_input, path + " does not exist",
                   "give logs or host reports, a folder of them, or - for standard input");

@@ -16,6 +16,7 @@ namespace stackpin::cluster {
 namespace {
 
 constexpr std::string_view nccl_mark = " NCCL INFO ";
+constexpr std::size_t longest_message = 2048;
 
 using Json = OrderedJson;
 
@@ -45,12 +46,6 @@ void append(Verdict& whole, Verdict part, const std::string& label) {
   }
 }
 
-/// A launcher may give each process's errors a file of their own, which a sound run leaves bare.
-bool is_error_stream(const std::string& name) {
-  return fs::path(name).filename() == "stderr" || name.ends_with(".err") ||
-         name.ends_with(".stderr");
-}
-
 /// Reads a line at a time, and keeps only what it needs, since NCCL's logs can be huge.
 class Reader {
  public:
@@ -61,13 +56,11 @@ class Reader {
       m_nodes.push_back(NodeReport::parse(text, file.name));
       return;
     }
-    m_shows_test = m_has_damaged_record = false;
-    // NCCL's messages among our records are of our own job, whose nodes have read them.
-    m_is_own = contains(text, record_mark) && !contains(text, "# nThread");
+    m_shows_test = m_has_damaged_record = m_is_own = false;
     for_each_log_line(text, [&](std::string_view line) { take_line(line, file.name); });
     if (m_has_damaged_record) {
       add_missing("incomplete-log", file.name + " has a record that was cut short", m_verdict);
-    } else if (!m_shows_test && !is_error_stream(file.name)) {
+    } else if (!m_shows_test && (file.must_show_test || !content.empty())) {
       const std::string_view end =
           content.substr(content.size() - std::min<std::size_t>(content.size(), 600));
       add_missing("incomplete-log",
@@ -75,14 +68,19 @@ class Reader {
                                   : fmt::format("{} shows no test. It ends:\n{}", file.name,
                                                 last_lines(end, 3)),
                   m_verdict);
+      m_verdict.findings.back().severity =
+          file.must_show_test ? Severity::error : Severity::warning;
     }
   }
 
   Judgement judge(const Expectation& expected) {
     std::vector<CollectiveRun> runs = m_tests.finish();
     if (auto own = read_own_run(m_records)) {
-      // Its nodes exit with 1 for what the verdict names, unless the options have overridden that.
       own->launcher.killed = m_launcher.killed;
+      // Its nodes exit with 1 for what they find themselves, which the options may override.
+      if (!has_error(judge_run(*own, {}).findings)) {
+        own->launcher.failed = m_launcher.failed;
+      }
       runs.push_back(std::move(*own));
     } else if (std::ranges::any_of(m_records,
                                    [](const Json& record) { return record.contains("rank"); })) {
@@ -107,7 +105,7 @@ class Reader {
     }
     const std::string& complaint =
         m_launcher.killed.empty() ? m_launcher.failed : m_launcher.killed;
-    if ((m_verdict.checks.empty() && m_verdict.findings.empty()) ||
+    if ((m_verdict.checks.empty() && !has_error(m_verdict.findings)) ||
         (m_nccl_started && runs.empty())) {
       add_missing("incomplete-log", "there is no test's output to judge", m_verdict);
     } else if (runs.empty() && expected.min_bandwidth.value_or(0) > 0) {
@@ -122,7 +120,7 @@ class Reader {
  private:
   void take_line(std::string_view line, const std::string& source) {
     if (contains(line, record_mark)) {
-      m_shows_test = true;
+      m_shows_test = m_is_own = true;
       const std::optional<Json> record = read_record(line);
       // Its node would otherwise go unnoticed.
       m_has_damaged_record |= !record;
@@ -135,9 +133,11 @@ class Reader {
     m_nccl_started |= is_of_nccl;
     m_plugin_refused |= contains(line, "GDR disabled on GDR-supported instance type");
     if (!is_of_nccl) {
-      m_launcher.take(line, false);
+      m_launcher.take(line.substr(0, longest_message));
     }
-    const bool is_of_test = !m_is_own && m_tests.take(line);
+    // NCCL's messages among our records are of our own job, whose nodes have read them.
+    const bool is_of_test = !(m_is_own && is_of_nccl) && m_tests.take(line);
+    m_is_own &= !is_of_test;
     m_shows_test |= is_of_nccl || is_of_test;
   }
 

@@ -12,6 +12,8 @@ namespace stackpin::cluster {
 struct Evidence {
   std::string name;
   std::string text;
+  /// False for a file that a sound run may leave with no test in it.
+  bool must_show_test = true;
 };
 
 /// Reads files, the files in folders and their subfolders, and standard input for "-".

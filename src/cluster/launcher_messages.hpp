@@ -12,8 +12,7 @@ struct LauncherMessages {
   std::string killed;
   std::string failed;
 
-  /// `is_late` is whether a test's results have ended.
-  void take(std::string_view line, bool is_late);
+  void take(std::string_view line);
 };
 
 }  // namespace stackpin::cluster

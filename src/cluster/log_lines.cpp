@@ -28,6 +28,16 @@ std::string_view first_tag(std::string_view text) {
   return text.substr(open, tag.size() + (has_space ? 1 : 0));
 }
 
+std::string without_colours(std::string_view line) {
+  std::string plain;
+  for (std::size_t at = 0; (at = line.find("\x1b[")) != std::string_view::npos;) {
+    plain += line.substr(0, at);
+    line.remove_prefix(std::min(line.find_first_not_of("0123456789;", at + 2), line.size() - 1) +
+                       1);
+  }
+  return plain.append(line);
+}
+
 /// Drops what kubectl and srun put before a line.
 std::string_view without_prefixes(std::string_view line) {
   for (std::string_view rest = trim(line);;) {
@@ -47,7 +57,9 @@ std::string_view without_prefixes(std::string_view line) {
 
 void for_each_log_line(std::string_view text, const std::function<void(std::string_view)>& take) {
   const auto give = [&](std::string_view whole) {
-    if (const std::string_view line = without_prefixes(whole); !line.empty()) {
+    const std::string plain = contains(whole, "\x1b[") ? without_colours(whole) : "";
+    if (const std::string_view line = without_prefixes(contains(whole, "\x1b[") ? plain : whole);
+        !line.empty()) {
       take(line);
     }
   };
@@ -66,7 +78,7 @@ void for_each_log_line(std::string_view text, const std::function<void(std::stri
       }
       rest.remove_prefix(start + tag.size());
     }
-    if (auto start = unfinished.extract(writer)) {
+    if (const auto start = unfinished.extract(writer)) {
       give(start.mapped().append(rest));
     } else {
       give(rest);

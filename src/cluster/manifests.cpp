@@ -17,9 +17,12 @@ Strings operator+(Strings first, const Strings& second) {
   return first;
 }
 
+/// For new nodes, and for pulling the image.
+constexpr std::size_t seconds_to_start = 3600;
+
 /// Ends a job some of whose pods never start. It is late, since it also deletes the logs.
 std::size_t deadline_of(const Job& job) {
-  return job.timeout_seconds + 3600;
+  return job.timeout_seconds + seconds_to_start;
 }
 
 std::string indexed_job(const Job& job) {
@@ -63,8 +66,8 @@ Json mpi_launcher(const Job& job) {
       // Each job has new keys, and the folder that holds them cannot be written.
       "--mca", "plm_rsh_args",
       "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o ConnectionAttempts=10"};
-  const Strings command = mpi_step("launch") + Strings{std::to_string(job.timeout_seconds)} +
-                          mpirun + mpi_step("enter") + job.node_command("OMPI_COMM_WORLD_RANK") +
+  const Strings command = mpi_step("launch") + Strings{std::to_string(seconds_to_start)} + mpirun +
+                          mpi_step("enter") + job.node_command("OMPI_COMM_WORLD_RANK") +
                           Strings{fmt::format("--coordinator={0}-worker-0.{0}", job.name)};
   Json container = plain_container(job, "test", command);
   // The operator sets this only under its name in Open MPI 4.

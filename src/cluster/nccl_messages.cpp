@@ -38,7 +38,9 @@ std::string common_name(const std::string& name) {
   if (starts("socket") || starts("tcp") || starts("udp")) {
     return "sockets";
   }
-  return starts("ib") || starts("gib") || starts("verbs") || starts("sharp") ? "infiniband" : name;
+  return std::ranges::any_of(std::array{"ib", "gib", "spcx", "verbs", "sharp"}, starts)
+             ? "infiniband"
+             : name;
 }
 
 /// NAME in "via NET/NAME/0/GDRDMA". Empty for a line that another has cut short.
@@ -59,8 +61,9 @@ std::string_view network_of_channel(std::string_view message) {
 
 void NcclMessages::Said::take(const std::string& message) {
   const auto add = [](std::set<std::string>& names, std::string_view name) {
-    if (!name.empty()) {
-      names.emplace(name);
+    // More, or longer ones, are the work of lines that ran into each other.
+    if (!name.empty() && (names.size() < 8 || name == "socket")) {
+      names.emplace(name.substr(0, 64));
     }
   };
   add(picked, trim(after(message, "nccl info using network ")));
@@ -71,12 +74,10 @@ void NcclMessages::Said::take(const std::string& message) {
       !plugin.empty()) {
     add(back_ends, plugin.substr(plugin.rfind(' ') + 1));
   }
-  for (const char* kind : {" via p2p/", " via shm/", " mnnvl 1"}) {
-    has_other_ways |= contains(message, kind);
-  }
-  // NCCL counts the hosts of one NVLink domain as one node. Its multicast has no channel to log.
-  has_nvlink_between_hosts |= contains(message, " via p2p/mnnvl") ||
-                              (contains(message, " nnodes 1 ") && contains(message, " mnnvl 1"));
+  has_local_channels |= contains(message, " via p2p/") || contains(message, " via shm/");
+  // NVLink's multicast has no channel to log.
+  has_nvlink_between_hosts |= contains(message, " via p2p/mnnvl") || contains(message, " mnnvl 1");
+  has_several_nodes |= parse_unsigned(first_word(after(message, " nnodes "))).value_or(0) > 1;
 }
 
 std::set<std::string> NcclMessages::Said::beneath(const std::string& network) const {
@@ -119,8 +120,7 @@ NcclMessages::Line NcclMessages::split(std::string_view line) const {
   const bool is_start = std::ranges::any_of(
       std::array{"Bootstrap", "cudaDriverVersion", "NCCL version", "ENV/Plugin"},
       [&](const char* start) { return after(parts.message, " NCCL INFO ").starts_with(start); });
-  return {parts.before,
-          is_start && !parts.host.empty() ? std::string(parts.host).append(parts.process) : ""};
+  return {parts.before, std::string(parts.host).append(parts.process), is_start};
 }
 
 void NcclMessages::take(std::string_view line) {
@@ -132,18 +132,18 @@ void NcclMessages::take(std::string_view line) {
 std::string NcclMessages::transport_of(const std::string& host) const {
   const Said& said = m_hosts.at(host);
   if (said.used.empty() && said.has_nvlink_between_hosts) {
-    return "nvlink";
+    return said.has_several_nodes ? "" : "nvlink";
   }
-  // A log with no word of channels has been filtered, or ends early.
+  // Without NVLink between hosts, a log that lacks the channels leaves only one way.
   std::set<std::string> names;
-  for (const std::string& network :
-       said.has_other_ways || !said.used.empty() ? said.used : said.picked) {
+  for (const std::string& network : said.used.empty() ? said.picked : said.used) {
     std::ranges::transform(said.beneath(network), std::inserter(names, names.end()), common_name);
   }
   if (names.contains("sockets")) {
     return "sockets";
   }
-  return names.contains("") ? "" : join({names.begin(), names.end()}, "+");
+  const bool stayed_local = said.used.empty() && said.has_local_channels && !said.has_several_nodes;
+  return stayed_local || names.contains("") ? "" : join({names.begin(), names.end()}, "+");
 }
 
 bool NcclMessages::shows_sockets() const {

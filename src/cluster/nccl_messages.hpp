@@ -14,8 +14,10 @@ class NcclMessages {
   struct Line {
     /// What came before the message.
     std::string_view before;
-    /// "HOST:PID", if the message is one that NCCL prints as a process starts.
-    std::string starting;
+    /// "HOST:PID", if the line has a message.
+    std::string process;
+    /// Whether that message is one that NCCL prints as a process starts.
+    bool is_start = false;
   };
 
   /// A host's name may follow a row's last digit with no space, so it helps to know the names.
@@ -42,9 +44,10 @@ class NcclMessages {
     /// Beneath libfabric, and beneath HPC-X's plug-in.
     std::set<std::string> providers;
     std::set<std::string> back_ends;
-    /// Whether it tells of channels that use no network, or of NVLink between hosts.
-    bool has_other_ways = false;
+    bool has_local_channels = false;
     bool has_nvlink_between_hosts = false;
+    /// NCCL counts the hosts of one NVLink domain as one node.
+    bool has_several_nodes = false;
 
     void take(const std::string& message);
     [[nodiscard]] std::set<std::string> beneath(const std::string& network) const;

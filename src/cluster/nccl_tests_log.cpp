@@ -45,10 +45,15 @@ int place_in_header(std::string_view line) {
 
 class NcclTest {
  public:
-  /// A later test may die before it prints a line of its own.
-  explicit NcclTest(bool is_expected) : m_is_expected(is_expected) {}
+  using Processes = std::map<std::string, NcclTest*>;
 
-  [[nodiscard]] bool is_blank() const { return !m_is_expected && m_header == 0 && !has_body(); }
+  /// A later test may die before it prints a line of its own.
+  NcclTest(bool is_expected, Processes& processes)
+      : m_is_expected(is_expected), m_processes(processes) {}
+
+  [[nodiscard]] bool is_blank() const {
+    return !m_is_expected && m_header == 0 && !has_body() && m_failure.empty();
+  }
 
   /// Whether the line is of the test after this one.
   [[nodiscard]] bool is_followed_by(std::string_view line) const {
@@ -56,15 +61,18 @@ class NcclTest {
       return place <= m_header || has_body();
     }
     // The ranks' own lines may come late, so only another process shows a new test.
-    const std::string process = m_has_footer ? m_messages.split(line).starting : "";
-    return !process.empty() && !m_processes.contains(process) &&
-           m_hosts.contains(split(process, ':')[0]);
+    const NcclMessages::Line said = m_has_footer ? m_messages.split(line) : NcclMessages::Line();
+    return said.is_start && !m_processes.contains(said.process) &&
+           m_hosts.contains(split(said.process, ':')[0]);
   }
 
   bool take(std::string_view line) {
-    m_messages.take(line);
-    const std::string_view own = m_messages.split(line).before.substr(0, longest_line);
-    m_run.launcher.take(own, m_has_footer);
+    const NcclMessages::Line said = m_messages.split(line);
+    // NCCL_DEBUG_FILE gives each process a file, which may be read after a later test.
+    const auto writer = m_processes.find(said.process);
+    (writer == m_processes.end() ? this : writer->second)->m_messages.take(line);
+    const std::string_view own = said.before.substr(0, longest_line);
+    m_run.launcher.take(own);
     for (const char* sign : {"Test NCCL failure", "Test CUDA failure", "Test failure",
                              "Test timeout", "Invalid number of GPUs"}) {
       if (m_failure.empty() && contains(own, sign)) {
@@ -92,21 +100,25 @@ class NcclTest {
     const bool is_whole = m_has_footer && !m_run.rows.empty() && !m_bytes && !m_lost_a_row;
     std::map<std::string, std::size_t> nodes;
     bool shows_sockets = false;
+    std::map<std::string, std::string> transports;
     for (auto& [number, rank] : m_run.ranks) {
-      rank.node = nodes.try_emplace(rank.host, nodes.size()).first->second;
-      rank.transport = m_messages.transport_of(rank.host);
+      if (nodes.try_emplace(rank.host, nodes.size()).second) {
+        transports[rank.host] = m_messages.transport_of(rank.host);
+      }
+      rank.node = nodes[rank.host];
+      rank.transport = transports[rank.host];
       shows_sockets = shows_sockets || rank.transport == "sockets";
       rank.ending = is_whole ? Ending::finished : Ending::cut_off;
-      if (!m_failure.empty()) {
-        rank.ending = Ending::failed;
-        rank.detail = m_failure;
-      }
+      rank.ending = m_failure.empty() ? rank.ending : Ending::failed;
+    }
+    if (!m_failure.empty()) {
+      m_run.ranks.begin()->second.detail = m_failure;
     }
     if (!shows_sockets && m_messages.shows_sockets()) {
       m_run.ranks.begin()->second.transport = "sockets";
     }
     m_run.is_all_reduce = is_all_reduce();
-    return m_run;
+    return std::move(m_run);
   }
 
  private:
@@ -169,7 +181,7 @@ class NcclTest {
                             .device = "gpu"};
     m_messages.add_host(on[1]);
     m_hosts.insert(on[1]);
-    m_processes.insert(on[1] + ":" + on[-1]);
+    m_processes[on[1] + ":" + on[-1]] = this;
   }
 
   void take_row(const Strings& words) {
@@ -224,41 +236,41 @@ class NcclTest {
   std::vector<double> m_fields;
   std::string m_failure;
   bool m_is_expected;
+  Processes& m_processes;
   /// The greatest place_in_header() so far.
   int m_header = 0;
   std::set<std::string> m_hosts;
-  /// "HOST:PID".
-  std::set<std::string> m_processes;
+
   bool m_has_bounds = false;
   bool m_has_footer = false;
   bool m_lost_a_row = false;
 };
 
-NcclTestsLog::NcclTestsLog() : m_test(std::make_unique<NcclTest>(false)) {}
+NcclTestsLog::NcclTestsLog() {
+  m_tests.push_back(std::make_unique<NcclTest>(false, m_processes));
+}
 
 NcclTestsLog::~NcclTestsLog() = default;
 
-void NcclTestsLog::end_test() {
-  if (m_runs.size() == most_tests) {
-    throw Error(Exit::bad_input, fmt::format("the logs hold more than {} tests", most_tests),
-                "judge them in parts");
-  }
-  m_runs.push_back(m_test->finish());
-}
-
 bool NcclTestsLog::take(std::string_view line) {
-  if (m_test->is_followed_by(line)) {
-    end_test();
-    m_test = std::make_unique<NcclTest>(true);
+  if (m_tests.back()->is_followed_by(line)) {
+    if (m_tests.size() == most_tests) {
+      throw Error(Exit::bad_input, fmt::format("the logs hold more than {} tests", most_tests),
+                  "judge them in parts");
+    }
+    m_tests.push_back(std::make_unique<NcclTest>(true, m_processes));
   }
-  return m_test->take(line);
+  return m_tests.back()->take(line);
 }
 
 std::vector<CollectiveRun> NcclTestsLog::finish() {
-  if (!m_test->is_blank()) {
-    end_test();
+  std::vector<CollectiveRun> runs;
+  for (const std::unique_ptr<NcclTest>& test : m_tests) {
+    if (!test->is_blank()) {
+      runs.push_back(test->finish());
+    }
   }
-  return std::move(m_runs);
+  return runs;
 }
 
 }  // namespace stackpin::cluster

@@ -23,10 +23,9 @@ class NcclTestsLog {
   std::vector<CollectiveRun> finish();
 
  private:
-  void end_test();
-
-  std::unique_ptr<NcclTest> m_test;
-  std::vector<CollectiveRun> m_runs;
+  std::vector<std::unique_ptr<NcclTest>> m_tests;
+  /// The latest test that lists each "HOST:PID".
+  std::map<std::string, NcclTest*> m_processes;
 };
 
 }  // namespace stackpin::cluster

@@ -15,6 +15,8 @@ namespace {
 using Json = OrderedJson;
 
 constexpr std::size_t longest_host = 253;
+// Several times the report of a host with 16 GPUs.
+constexpr std::size_t longest_record = 1U << 20U;
 
 void require_one_run(bool holds, const std::string& sign) {
   if (!holds) {
@@ -159,6 +161,9 @@ Error damaged(const std::exception& cause) {
 
 std::optional<Json> read_record(std::string_view line) {
   const std::string_view text = line.substr(line.find(record_mark) + record_mark.size());
+  if (text.size() > longest_record) {
+    return std::nullopt;
+  }
   try {
     require_shallow_json(text);
   } catch (const Error& error) {

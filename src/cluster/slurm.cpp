@@ -24,7 +24,8 @@ main() {{
   write_tests "$folder/stackpin_cluster"
   hosts=$(scontrol show hostnames "$SLURM_JOB_NODELIST")
   # A node's name in Slurm need not be one that resolves.
-  address=$(sinfo --noheader --all --Node --nodes="${{hosts%%$'\n'*}}" --format=%o)
+  address=$(sinfo --noheader --all --Node --nodes="${{hosts%%$'\n'*}}" --format=%o) || true
+  address=${{address:-$hosts}}
 {prepare}  # One task a node, which starts a process for each GPU.
   srun --label --cpu-bind=none --kill-on-bad-exit=0 --cpus-per-task="$SLURM_CPUS_ON_NODE" \
     {command} \

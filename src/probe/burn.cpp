@@ -46,7 +46,7 @@ struct Burn {
   Monitor& monitor;
   const cublas::Api* library;
   Word rounds = 0;
-  /// Of the last kind of product.
+  /// Of the last kind of product, once the GPU is hot.
   double gigaflops = 0;
 
   /// Repeats a product for that long, after the host has checked it. Says what went wrong.
@@ -59,7 +59,6 @@ struct Burn {
     if (const std::string wrong = product.verify(); !wrong.empty()) {
       return cat(kernel.name, ": ", wrong);
     }
-    gigaflops = product.gigaflops(seconds);
     // Enough work is queued to keep the GPU busy while NVML is asked.
     const int batch = std::clamp(static_cast<int>(0.1 / seconds), 1, 64);
     const Buffer again(session, product.output().bytes());
@@ -79,6 +78,7 @@ struct Burn {
                    rounds);
       }
     } while (session.ok() && now() < deadline);
+    gigaflops = product.gigaflops(session.best_time(2, [&] { product.compute_into(again); }));
     return "";
   }
 };

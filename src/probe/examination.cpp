@@ -141,8 +141,9 @@ Results examine_gpus(const Host& host, const Options& options) {
   const auto is_unasked = [&](const NvidiaGpu& gpu) {
     return find_result(reported, health_checks[0].name, gpu.device()) == nullptr;
   };
-  run_for_each(gpus_where(host, is_unasked), std::min(options.timeout_seconds, 15.0), reported,
-               [&](const Channel& channel, const NvidiaGpu& gpu) {
+  run_for_each(gpus_where(host, is_unasked),
+               options.passive ? options.timeout_seconds : std::min(options.timeout_seconds, 15.0),
+               reported, [&](const Channel& channel, const NvidiaGpu& gpu) {
                  Monitor monitor(host, gpu);
                  run_health_checks(channel, gpu, monitor);
                });

@@ -13,24 +13,23 @@ namespace {
 // From the PCI Express specification.
 constexpr std::size_t extended_capabilities = 0x100;
 constexpr unsigned acs_capability = 0xd;
-constexpr std::size_t acs_control = 6;
 constexpr unsigned redirects_requests_or_completions = 0xc;
 
-unsigned half_word(const std::string& bytes, std::size_t at) {
-  const auto byte = [&](std::size_t i) {
-    return i < bytes.size() ? static_cast<unsigned char>(bytes[i]) : 0U;
-  };
-  return byte(at) | (byte(at + 1) << 8U);
-}
-
-bool redirects(const std::string& configuration) {
+/// Nothing where the settings cannot be read. It reads only the list of capabilities, since a
+/// device at work may take a read of its other registers badly.
+std::optional<bool> redirects(const std::string& configuration) {
   std::size_t at = extended_capabilities;
   // The list may be a loop.
   for (int steps = 0; at >= extended_capabilities && steps < 1024; ++steps) {
-    if (half_word(configuration, at) == acs_capability) {
-      return (half_word(configuration, at + acs_control) & redirects_requests_or_completions) != 0;
+    const std::optional<std::uint32_t> header = read_register(configuration, at);
+    if (!header) {
+      return std::nullopt;
     }
-    at = (half_word(configuration, at + 2) >> 4U) & 0xffcU;
+    if ((*header & 0xffffU) == acs_capability) {
+      return ((read_register(configuration, at + 4).value_or(0) >> 16U) &
+              redirects_requests_or_completions) != 0;
+    }
+    at = (*header >> 20U) & 0xffcU;
   }
   return false;
 }
@@ -53,12 +52,12 @@ Result check_acs(const std::set<std::string>& ports, const std::string& root) {
   Result result = {{.name = "acs"}};
   Strings redirecting;
   for (const std::string& port : ports) {
-    const std::string configuration = read_text(port + "/config").value_or("");
-    if (configuration.size() <= extended_capabilities) {
+    const std::optional<bool> is_on = redirects(port + "/config");
+    if (!is_on) {
       result.skip("the PCIe switches' settings cannot be read; that takes root, on the host");
       return result;
     }
-    if (redirects(configuration)) {
+    if (*is_on) {
       redirecting.push_back(port.substr(port.rfind('/') + 1));
     }
   }
@@ -71,7 +70,8 @@ Result check_acs(const std::set<std::string>& ports, const std::string& root) {
     result.remark(
         Severity::warning,
         {"acs-enabled",
-         "unless the machine's maker asks for it, turn it off in the BIOS, or with `setpci -s "
+         "unless this is a virtual machine or its maker asks for it, turn it off in the BIOS, or "
+         "with `setpci -s "
          "ADDRESS ECAP_ACS+0x6.w=0000`"},
         "traffic between devices is sent through the processor, at " + join(redirecting, ", "));
   }

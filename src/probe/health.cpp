@@ -98,7 +98,7 @@ void Monitor::sample() {
   m_width = std::max(m_width, width);
 }
 
-void Monitor::check_ecc(Result& result) {
+void Monitor::count_ecc_errors(nvml::Count in_sram, Result& result) {
   int enabled = 0;
   int pending = 0;
   if (!answered(ask(m_api.ecc_mode, &enabled, &pending), result)) {
@@ -115,9 +115,7 @@ void Monitor::check_ecc(Result& result) {
     return;
   }
   // The total may leave out the SRAM.
-  nvml::SramErrors sram;
-  sram = ask(m_api.sram_errors, &sram) == 0 ? sram : nvml::SramErrors();
-  uncorrected = std::max(uncorrected, sram.parity_errors + sram.double_bit_errors);
+  uncorrected = std::max(uncorrected, in_sram);
   std::string detail = count_of(uncorrected, "uncorrected error");
   result.check.measurements["uncorrected_errors"] = static_cast<double>(uncorrected);
   if (ask(m_api.ecc_errors, nvml::corrected, nvml::since_driver_load, &corrected) == 0) {
@@ -128,13 +126,20 @@ void Monitor::check_ecc(Result& result) {
   if (uncorrected != 0) {
     result.fail(trouble_of_status(cuda::ecc_uncorrectable), result.check.detail);
   }
+}
+
+void Monitor::check_ecc(Result& result) {
+  nvml::SramErrors sram;
+  sram = ask(m_api.sram_errors, &sram) == 0 ? sram : nvml::SramErrors();
+  count_ecc_errors(sram.parity_errors + sram.double_bit_errors, result);
   if (sram.threshold_exceeded != 0) {
     result.fail({"ecc-error", "have the GPU replaced"},
                 "its SRAM has had more uncorrected errors than NVIDIA allows in a GPU's life");
   }
 }
 
-void Monitor::check_repairs(Result& result) {
+void Monitor::check_remapping(Result& result) {
+  check_rows(result);
   nvml::Repairs repairs;
   if (ask(m_api.repairs, &repairs) == 0 &&
       repairs.channel_pending + repairs.processor_pending != 0) {
@@ -148,7 +153,7 @@ void Monitor::check_repairs(Result& result) {
   }
 }
 
-void Monitor::check_remapping(Result& result) {
+void Monitor::check_rows(Result& result) {
   const Trouble needs_reset = {"remap-pending", reset_it};
   unsigned corrected = 0;
   unsigned uncorrected = 0;
@@ -174,7 +179,6 @@ void Monitor::check_remapping(Result& result) {
   } else {
     result.pass(count_of(corrected + uncorrected, "row") + " remapped, none pending");
   }
-  check_repairs(result);
 }
 
 void Monitor::check_recovery(Result& result) {

@@ -52,8 +52,10 @@ class Monitor {
                     Readings& readings);
   int read_link_counters(Readings& readings);
 
-  void check_repairs(Result& result);
-  void check_idle_pcie(Result& result);
+  void count_ecc_errors(nvml::Count in_sram, Result& result);
+  void check_rows(Result& result);
+  void check_idle_pcie(Result& result) const;
+  void judge_links_to_switches(unsigned active, unsigned inactive, Result& result);
   /// For a GPU with no active NVLink.
   void judge_without_links(bool has_links, Result& result);
 

@@ -240,6 +240,17 @@ void reach_gpus_behind_mig(Host& host, double seconds) {
   }
 }
 
+/// CUDA cannot list a GPU in MIG mode that has no instance, but it has a health all the same.
+void add_gpus_without_instances(Host& host) {
+  for (NvidiaGpu gpu : host.nvml.gpus) {
+    if (gpu.mig &&
+        std::ranges::count(host.cuda.gpus, gpu.pci_address, &NvidiaGpu::pci_address) == 0) {
+      gpu.index = static_cast<int>(host.cuda.gpus.size());
+      host.cuda.gpus.push_back(gpu);
+    }
+  }
+}
+
 }  // namespace
 
 bool Host::lists(std::string_view pci_address) const {
@@ -266,9 +277,13 @@ Host survey_host(const Options& options) {
   const auto answers = run_children({ask_cuda, ask_nvml, libfabric}, options.timeout_seconds);
   Host host = {read_machine(options.root), cuda_view(answers[0]), nvml_view(answers[1]),
                read_network(options.root, answers[2])};
+  host.machine.has_every_device |= options.whole_host;
   if (host.cuda.works() && !variable("CUDA_VISIBLE_DEVICES") &&
       std::ranges::any_of(host.nvml.gpus, &NvidiaGpu::mig)) {
     reach_gpus_behind_mig(host, options.timeout_seconds);
+    if (options.passive) {
+      add_gpus_without_instances(host);
+    }
   }
   for (NvidiaGpu& gpu : host.cuda.gpus) {
     gpu.mig |= std::ranges::any_of(host.nvml.gpus, [&](const NvidiaGpu& whole) {

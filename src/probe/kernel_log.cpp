@@ -8,7 +8,6 @@ namespace stackpin::probe {
 namespace {
 
 constexpr std::uint64_t day = 86400;
-constexpr std::uint64_t fallen_off_the_bus = 79;
 
 /// From "NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=python, ...", or
 /// "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, ...".

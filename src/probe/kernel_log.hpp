@@ -8,6 +8,8 @@
 
 namespace stackpin::probe {
 
+inline constexpr std::uint64_t fallen_off_the_bus = 79;
+
 struct DriverEvent {
   bool is_of_switch = false;
   /// "0000:3b:00".

@@ -1,6 +1,7 @@
 // The health checks of a GPU's links: PCIe and NVLink.
 
 #include <algorithm>
+#include <array>
 
 #include "probe/health.hpp"
 
@@ -11,6 +12,33 @@ namespace {
 double pcie_capacity(unsigned generation, unsigned width) {
   const double lane = generation < 3 ? 0.25 * generation : 1U << std::min(generation - 3, 8U);
   return lane * width;
+}
+
+/// A GPU that sits on a board with NVLinks, unlike a card, which may have no bridge.
+struct Module {
+  const char* name;
+  /// How many links it has to switches. 0 where that differs between models.
+  unsigned links;
+  /// With this many GPUs the host has a whole board, which no hypervisor has parted. 0 for a model
+  /// that is not known always to be linked.
+  std::size_t board;
+};
+
+// The first that fits counts.
+constexpr std::array<Module, 9> modules = {{{"GB200", 18, 4},
+                                            {"GB300", 18, 4},
+                                            {"B200", 18, 0},
+                                            {"B300", 18, 0},
+                                            {"H200", 18, 8},
+                                            {"H100 80GB HBM3", 18, 8},
+                                            {"A100-SXM", 12, 8},
+                                            {"SXM", 0, 8},
+                                            {"HBM3", 0, 8}}};
+
+const Module* module_of(const NvidiaGpu& gpu) {
+  const auto* const found = std::ranges::find_if(
+      modules, [&](const Module& each) { return contains(gpu.name, each.name); });
+  return found == modules.end() || contains(gpu.name, "H200 NVL") ? nullptr : found;
 }
 
 std::string describe_unusable(unsigned link, unsigned state) {
@@ -26,7 +54,7 @@ Trouble links_down() {
 }  // namespace
 
 /// From the sample that check_throttling() took. Only compare_siblings() can judge an idle link.
-void Monitor::check_idle_pcie(Result& result) {
+void Monitor::check_idle_pcie(Result& result) const {
   if (answered(m_pcie_status, result)) {
     result.check.measurements["idle_lanes"] = m_width;
     result.skip(cat("it has ", count_of(m_width, "lane"),
@@ -78,11 +106,22 @@ void Monitor::judge_without_links(bool has_links, Result& result) {
     return;
   }
   result.skip(has_links ? "no link is active" : nvml::describe(nvml::not_supported));
-  // A card may have no bridge. These modules are always linked, unless a hypervisor parts them.
-  if (has_links && needs_peers() && (contains(m_gpu.name, "SXM") || contains(m_gpu.name, "HBM3"))) {
-    const bool is_whole_board = m_host.nvml.gpus.size() + m_host.nvml.withheld >= 8;
-    result.report(is_whole_board ? Severity::error : Severity::warning, links_down(),
+  if (const Module* module = module_of(m_gpu); module != nullptr && needs_peers()) {
+    const bool is_whole_board =
+        module->board != 0 && m_host.nvml.gpus.size() + m_host.nvml.withheld >= module->board;
+    result.report(is_whole_board && has_links ? Severity::error : Severity::warning, links_down(),
                   "no link is active, although its board has them");
+  }
+}
+
+/// A dead switch takes links from every GPU alike, so siblings would not show it.
+void Monitor::judge_links_to_switches(unsigned active, unsigned inactive, Result& result) {
+  if (const Module* module = module_of(m_gpu); module != nullptr && active < module->links) {
+    result.fail(links_down(),
+                cat(count_of(active, "active link"), ", where this model has ", module->links));
+  } else if (inactive != 0) {
+    result.remark(Severity::warning, links_down(),
+                  cat(inactive, " of its links to the fabric are inactive"));
   }
 }
 
@@ -128,9 +167,8 @@ void Monitor::check_nvlink(Result& result) {
     judge_without_links(inactive != 0, result);
   } else {
     result.pass(count_of(active, "link") + " active");
-    if (inactive != 0 && needs_peers() && is_wired_to_switches()) {
-      result.remark(Severity::warning, links_down(),
-                    cat(inactive, " of its links to the fabric are inactive"));
+    if (needs_peers() && is_wired_to_switches()) {
+      judge_links_to_switches(active, inactive, result);
     }
   }
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "probe/diagnosis.hpp"
 #include "probe/system.hpp"
@@ -86,11 +87,29 @@ void compare_driver_with_bus(const Host& host, Result& result) {
   }
 }
 
+/// A GPU may be missing from the bus too. Boards with switches, and the parts into which
+/// hypervisors divide them, have a power of two.
+void count_gpus_of_board(const Host& host, Result& result) {
+  const std::vector<BusGpu>& on_bus = host.machine.nvidia_gpus_on_bus;
+  std::size_t most = 0;
+  for (const BusGpu& gpu : on_bus) {
+    most = std::max(most, static_cast<std::size_t>(
+                              std::ranges::count(on_bus, gpu.device_id, &BusGpu::device_id)));
+  }
+  if (host.machine.has_nvswitch && std::popcount(most) > 1) {
+    result.fail(
+        {"gpu-missing", "switch the host off and on; if it recurs, have the board examined"},
+        cat("the PCI bus has ", most, " GPUs, where a board with NVSwitches has ",
+            std::bit_ceil(most)));
+  }
+}
+
 }  // namespace
 
 void account_for_gpus(const Host& host, Result& result) {
   compare_cuda_with_nvml(host, result);
   note_other_instances(host, result);
+  count_gpus_of_board(host, result);
   compare_driver_with_bus(host, result);
 }
 

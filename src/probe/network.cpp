@@ -58,6 +58,7 @@ std::vector<RdmaPort> read_ports(const std::string& root) {
                        .firmware = first_line(cat(devices, device, "/fw_ver"))};
       port.was_lost = !port.is_active() && state_of(read("phys_state")) != "disabled" &&
                       leading_number(read("counters/link_downed")).value_or(0) != 0;
+      port.is_cabled = state_of(read("phys_state")) == "linkup";
       ports.push_back(port);
     }
   }

@@ -30,6 +30,8 @@ struct RdmaPort {
   std::string firmware;
   /// Whether its link has been up and has gone down, and nobody switched it off.
   bool was_lost = false;
+  /// Whether a cable joins it to a switch that answers.
+  bool is_cabled = false;
 
   [[nodiscard]] bool is_active() const { return state == "active"; }
   [[nodiscard]] bool is_usable() const { return is_active() && can_open; }

@@ -32,6 +32,23 @@ std::string summarize(const Network& network) {
              network.lockable_bytes ? binary_size(*network.lockable_bytes) : "unlimited");
 }
 
+/// Hosts often have a port with no cable, or one on each card. EFA has no cables.
+bool may_be_spare(const Network& network, const RdmaPort& port) {
+  const auto count = [&](auto is_like, bool is_active) {
+    return std::ranges::count_if(network.ports, [&](const RdmaPort& other) {
+      return is_like(other) && other.is_active() == is_active;
+    });
+  };
+  const auto same_card = [&](const RdmaPort& other) {
+    return !port.board.empty() && other.board == port.board;
+  };
+  const auto could_serve = [&](const RdmaPort& other) {
+    return other.kind == port.kind || port.kind == "roce";
+  };
+  return port.kind != "efa" && !port.is_cabled && count(could_serve, true) != 0 &&
+         count(same_card, true) <= count(same_card, false);
+}
+
 /// A port that is not ours to use cannot fail our work.
 void find_lost_ports(const Network& network, Result& result) {
   for (const RdmaPort& port : network.ports) {
@@ -74,11 +91,9 @@ Result check_rdma(const Network& network, bool in_container) {
   const Strings down = names_where(
       network, [](const RdmaPort& port) { return !port.is_active() && !port.was_lost; });
   if (!down.empty()) {
-    // Hosts often have a spare port with no cable. EFA has no cables.
-    const bool matters = down.size() == network.ports.size() ||
-                         std::ranges::any_of(network.ports, [](const RdmaPort& port) {
-                           return port.kind == "efa" && !port.is_active();
-                         });
+    const bool matters = std::ranges::any_of(network.ports, [&](const RdmaPort& port) {
+      return !port.is_active() && !may_be_spare(network, port);
+    });
     result.remark(
         matters ? Severity::warning : Severity::note,
         {"rdma-down",

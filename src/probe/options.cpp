@@ -15,6 +15,7 @@ Usage: stackpin-probe [OPTIONS]
   --passive          Check health alone. It runs no kernel, so it is safe beside a job
   --list             Describe the host, and run no kernel
   --host-root DIR    Where the host's /dev, /etc, /proc and /sys are mounted
+  --whole-host       Every GPU is meant to be visible here, even in a container
   --json             Print one JSON object, on failure too
   --strict           Exit 1 on warnings too
   --version
@@ -82,6 +83,8 @@ Options parse_options(const Strings& arguments) {
       options.list_only = true;
     } else if (word == "--passive") {
       options.passive = true;
+    } else if (word == "--whole-host") {
+      options.whole_host = true;
     } else if (word == "--strict") {
       options.strict = true;
     } else if (word == "--help" || word == "-h") {

@@ -12,6 +12,8 @@ struct Options {
   bool list_only = false;
   /// Health alone, with no context on any GPU.
   bool passive = false;
+  /// Whether the caller knows that nothing keeps a GPU from us.
+  bool whole_host = false;
   /// For each GPU, and on top of the burn.
   double timeout_seconds = 60;
   double burn_seconds = 0;

@@ -107,7 +107,8 @@ void copy_to_all(Session& source, std::vector<Session>& sessions, bool in_fabric
     }
   }
   if (in_fabric && !indirect.empty()) {
-    result.remark(Severity::warning,
+    // Two GPUs may have been put in different partitions on purpose.
+    result.report(sessions.size() > 3 ? Severity::error : Severity::warning,
                   {"fabric-degraded",
                    "`nvidia-smi topo -p2p n` shows which pairs; read the fabric manager's log"},
                   cat("copies to ", join(indirect, ", "),

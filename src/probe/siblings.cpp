@@ -28,12 +28,14 @@ constexpr Comparison speed_of(const CopyKind& copy, const char* unit, double fai
 }
 
 // Peer copies are left out: their speed depends on which two GPUs they join.
-constexpr std::array<Comparison, 5> comparisons = {{
+constexpr std::array<Comparison, 6> comparisons = {{
     speed_of(copies::within_gpu, "GB/s", 0.5, "slow-gpu",
              "look at its clocks with `nvidia-smi -q -d CLOCK,PERFORMANCE`"),
     speed_of(copies::to_gpu, "GB/s to the GPU", 0.33, "slow-link", reseat),
     speed_of(copies::from_gpu, "GB/s from the GPU", 0.33, "slow-link", reseat),
     {"nvlink", "active_links", "active links", 1, 1, "nvlink-down", inspect_nvlinks},
+    {"burn", "gflops", "GFLOP/s", 0.8, 0.5, "slow-gpu",
+     "look at its clocks and its power limit with `nvidia-smi -q -d CLOCK,POWER`"},
     {"pcie", "idle_lanes", "lanes", 1, 0, "slow-link", reseat},
 }};
 

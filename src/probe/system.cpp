@@ -40,6 +40,17 @@ std::string first_line(const std::string& path) {
   return split(read_text(path).value_or(""), '\n').front();
 }
 
+std::optional<std::uint32_t> read_register(const std::string& path, std::size_t offset) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) {
+    return std::nullopt;
+  }
+  std::uint32_t value = 0;
+  const ssize_t count = pread(descriptor, &value, sizeof value, static_cast<off_t>(offset));
+  close(descriptor);
+  return count == sizeof value ? std::optional(value) : std::nullopt;
+}
+
 Strings list_folder(const std::string& path) {
   Strings names;
   if (DIR* folder = opendir(path.c_str())) {

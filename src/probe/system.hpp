@@ -13,6 +13,9 @@ std::optional<std::string> read_text(const std::string& path);
 /// Empty when the file cannot be read.
 std::string first_line(const std::string& path);
 
+/// Four bytes of a PCI device's configuration.
+std::optional<std::uint32_t> read_register(const std::string& path, std::size_t offset);
+
 /// Sorted, and empty when the folder cannot be read.
 Strings list_folder(const std::string& path);
 

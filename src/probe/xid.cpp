@@ -13,7 +13,7 @@ struct Action {
   const char* hint;
 };
 
-constexpr std::array<Action, 10> actions = {{
+constexpr std::array<Action, 11> actions = {{
     {"unknown", Severity::warning, "look the number up in NVIDIA's Xid catalog"},
     {"none", Severity::note, "nothing needs to be done"},
     {"program", Severity::note, "this is most often a bug in the program that ran"},
@@ -23,6 +23,8 @@ constexpr std::array<Action, 10> actions = {{
     {"update", Severity::error, "install drivers on the host and in the guest that go together"},
     {"reset", Severity::error,
      "stop its jobs, and run `nvidia-smi --gpu-reset`; if it recurs, have the GPU examined"},
+    {"drain", Severity::error,
+     "stop its jobs, and check again, since the driver may then ask for a reset"},
     {"reboot", Severity::error, "reboot; if it recurs, have the GPU reseated or replaced"},
     {"power", Severity::error, "switch the host off, and check the GPU's power cables"},
 }};
@@ -57,12 +59,25 @@ Xid look_up(const DriverEvent& event) {
   }
   if (contains(asked, "Reboot")) {
     xid.action = "reboot";
+  } else if (contains(asked, "P2P") || contains(asked, "IMEX")) {
+    xid.action = "drain";
   }
   // NVLink 5 says itself whether the link survived.
   if (contains(event.text, " Nonfatal ")) {
     return {"watch", xid.meaning + " that was not fatal"};
   }
   return xid;
+}
+
+/// A GPU that has fallen off the bus is in neither library's list, and nor is another job's.
+bool is_of_another_job(const Host& host, const DriverEvent& event) {
+  const bool is_on_bus = std::ranges::any_of(
+      host.machine.nvidia_gpus_on_bus,
+      [&](const BusGpu& gpu) { return gpu.pci_address.starts_with(event.address); });
+  const bool may_be_hidden =
+      host.nvml.withheld != 0 || (is_on_bus && !host.machine.has_every_device);
+  return host.lists(event.address) ||
+         (may_be_hidden && host.nvml.lost.empty() && event.number != fallen_off_the_bus);
 }
 
 void report_xid(const Host& host, const DriverEvent& event, Result& result) {
@@ -75,8 +90,7 @@ void report_xid(const Host& host, const DriverEvent& event, Result& result) {
   const bool ours = gpu != host.gpus().end();
   const std::string message = cat(ours ? gpu->device() : "the GPU at " + event.address, " had Xid ",
                                   event.number, " (", xid.meaning, ") ", event.when());
-  // A GPU that has fallen off the bus is in neither library's list.
-  const bool counts = event.is_current() && (ours || !host.lists(event.address));
+  const bool counts = event.is_current() && (ours || !is_of_another_job(host, event));
   if (counts && action.name == "unknown" && !result.failed()) {
     result.skip(message);
   }

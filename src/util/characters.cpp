@@ -46,10 +46,11 @@ bool is_utf8(std::string_view text) {
 
 std::string decode_text(std::string_view bytes) {
   std::string text = to_utf8(bytes);
-  while (text.starts_with("\xef\xbb\xbf")) {
-    text.erase(0, 3);
+  std::string_view rest = text;
+  while (rest.starts_with("\xef\xbb\xbf")) {
+    rest.remove_prefix(3);
   }
-  text = replace_all(text, "\r\n", "\n");
+  text = replace_all(rest, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
   const auto bad =
       std::min(utf8::find_invalid(text.begin(), text.end()), std::ranges::find(text, '\0'));

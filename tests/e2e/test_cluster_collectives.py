@@ -127,7 +127,18 @@ def test_nccl_is_told_to_fall_back_where_seccomp_refuses_its_system_call(image):
     mount = (f"--volume={ROOT}/src/cluster:/source:ro", "--env=PYTHONPATH=/source")
 
     def setting(*flags):
-        return run("docker", "run", "--rm", "--network=none", *mount, *flags, image, "python3", "-c", source).strip()
+        return run(
+            "docker",
+            "run",
+            "--rm",
+            "--network=none",
+            *mount,
+            *flags,
+            image,
+            "python3",
+            "-c",
+            source,
+        ).strip()
 
     assert (setting(), setting("--cap-add=SYS_NICE")) == ("0", "None")
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 from itertools import zip_longest
 from xml.etree import ElementTree
 
@@ -175,6 +176,9 @@ def test_the_transport_is_that_of_the_channels(judge, case):
         "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES",
         "job.sh: line 5:  4100 Killed                  all_reduce_perf -g 8",
         "Aborted (core dumped)",
+        "prterun noticed that process rank 9 with PID 4109 on node node-b exited on",
+        'job.sh: line 5:  4100 Illegal instruction     "$test" -g 8',
+        "zsh: killed     ./all_reduce_perf",
     ],
 )
 def test_a_rank_that_dies_after_the_results_fails_the_run(judge, last_words):
@@ -193,6 +197,8 @@ def test_a_rank_that_dies_after_the_results_fails_the_run(judge, last_words):
         "node-b:5200:5200 [0] NCCL INFO Bootstrap: Using eth0:10.0.0.2<0>",
         "alltoall_perf: error while loading shared libraries: libnccl.so.2",
         "job.sh: line 6: alltoall_perf: command not found",
+        "job.sh: 6: ./build/alltoall_perf: not found",
+        "srun: error: Unable to allocate resources: Invalid account",
         "mpirun was unable to launch the specified application as it could not access",
         "srun: error: node-b: task 9: Exited with exit code 2",
         "srun: error: Unable to create step for job 7: Memory required by task is not available",
@@ -202,6 +208,7 @@ def test_a_rank_that_dies_after_the_results_fails_the_run(judge, last_words):
 def test_a_later_test_that_dies_before_its_header_fails_the_log(judge, last_words):
     judge([*nccl_tests(), last_words], status=1)
     if "NCCL INFO" not in last_words:
+        judge([*own(0), *own(1), last_words], status=1)
         sound = ["# nccl-tests version 2.19.1", *nccl_tests(layout="2.19")]
         judge([*sound, last_words, *sound], status=1)
 
@@ -213,7 +220,12 @@ def test_a_launchers_harmless_lines_fail_nothing(judge):
     ]
     late = [logs.nccl_message("node-a", f) for f in ("Bootstrap: Using eth0", "Destroy COMPLETE")]
     sound = ["# nccl-tests version 2.19.1", *nccl_tests(layout="2.19")]
+    late += ["job.sh: line 9: 4242 Terminated  nvidia-smi dmon", '+ grep "Segmentation fault" log']
+    late += ["job.sh: line 10: /proc/sys/vm/drop_caches: Permission denied", *before]
     assert len(judge([*before, *sound, *late, *sound])["runs"]) == 2
+    starting = "node-a:7:7 [0] NCCL INFO Bootstrap: Using eth0"
+    assert len(judge([*sound, *own(0), starting, *own(1)])["runs"]) == 2
+    judge([f"\x1b[0;32m{line}\x1b[0m" for line in sound], options=[P5])
     gave_up = [
         *own(0, used="sockets"),
         *own(1),
@@ -227,6 +239,7 @@ def test_logs_in_subfolders_are_judged_once(stackpin):
     for name, lines in {
         "1/rank.0/stdout": own(0),
         "1/rank.0/stderr": [],
+        "1/rank.1/stdout": [],
         "2/out": own(1),
         ".git/x": ["?"],
     }.items():
@@ -239,7 +252,29 @@ def test_logs_in_subfolders_are_judged_once(stackpin):
     assert codes(stackpin.json("cluster", "judge", "logs", status=1), "error") == ["rank-died"]
     (top / "1/rank.0/stderr").write_text("")
     (top / "3").mkdir()
-    assert errors(stackpin.json("cluster", "judge", "logs", status=1)) == ["logs/3 is empty"]
+    (top / "3/job.sh").write_text("srun all_reduce_perf\n")
+    (top / "job.e17").write_text("Warning: Permanently added 'node-b'\n")
+    assert codes(stackpin.json("cluster", "judge", "logs"), "warning") == ["incomplete-log"] * 2
+    (top / "3/node.log").touch()
+    assert errors(stackpin.json("cluster", "judge", "logs", status=1)) == [
+        "logs/3/node.log is empty"
+    ]
+
+
+def test_a_file_of_nccls_messages_belongs_to_the_test_of_its_process(judge):
+    def of_process(pid, says):
+        lines = [re.sub(r"Pid +\d+", f"Pid {pid}", line) for line in nccl_tests(says=[])]
+        said = [
+            f"{host}:{pid}:1 [0] NCCL INFO {each}"
+            for host in logs.HOSTS
+            for each in ["Bootstrap: Using eth0", *says]
+        ]
+        return lines, said
+
+    first, second = of_process(7, logs.over("IB")), of_process(8, logs.over("Socket"))
+    report = judge(first[0] + second[0], first[1], second[1], status=1)
+    assert details(report, "fail") == {"transport[test 2]": "sockets"}
+    assert details(report, "pass")["transport[test 1]"] == "infiniband"
 
 
 HIGH_RANK = "# nThread 1\n#  Rank 999999 Group 0 Pid 1 on a device 0\n"

@@ -290,7 +290,7 @@ def test_a_node_whose_first_rank_alone_crosses_the_network_passes(stackpin, star
 
 
 def test_an_mpijob_ends_even_if_a_worker_never_starts(written, tmp_path):
-    objects = written("mpijob", P5, "--timeout=1")
+    objects = written("mpijob", P5)
     spec = objects["MPIJob"]["spec"]
     assert spec["launcherCreationPolicy"] == "AtStartup"
     assert (spec["runPolicy"]["backoffLimit"], spec["runPolicy"]["cleanPodPolicy"]) == (
@@ -302,6 +302,8 @@ def test_an_mpijob_ends_even_if_a_worker_never_starts(written, tmp_path):
     source = (package / "mpi.py").read_text().replace("/etc/mpi", str(tmp_path))
     (package / "mpi.py").write_text(source.replace(", 22)", f", {free_port()})"))
     command = spec["mpiReplicaSpecs"]["Launcher"]["template"]["spec"]["containers"][0]["command"]
+    assert int(command[4]) < spec["runPolicy"]["activeDeadlineSeconds"]
+    command[4] = "1"
     result = subprocess.run([sys.executable, package, *command[2:]], capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.startswith("127.0.0.1 did not start its sshd in 1 s")

@@ -85,7 +85,7 @@ def test_sizes_that_are_not_powers_of_two(host):
         ("bad-peer", ["peer-copy"], "copy-error", "to gpu:6, directly: 1 wrong word"),
         ("slow-link=4", ["host-copy"], "slow-link", "12.5 GB/s to the GPU, where its siblings"),
         ("slow-memory=3", ["device-copy"], "slow-gpu", "where its siblings have 800.0"),
-        ("nvlinks=17", ["nvlink"], "nvlink-down", "17 active links, where its siblings have 18"),
+        ("nvlinks=17", ["nvlink"], "nvlink-down", "17 active links, where this model has 18"),
         ("ecc=2", ["ecc"], "ecc-error", "2 uncorrected errors"),
         ("remap-pending", ["remapping"], "remap-pending", "--gpu-reset"),
         ("remap-failed", ["remapping"], "remap-failed", "replaced"),
@@ -210,7 +210,6 @@ def test_a_healthy_host_of_another_kind_raises_no_alarm(host, faults, settings, 
         ("lanes=8@1 slow-link=2@1", 8, "slow-link"),
         ("slow-link=4@1", 2, "slow-link"),
         ("fabric=0 nvlinks=0@2 nvlinks=0@3", 4, "nvlink-down"),
-        ("nvlinks=12", 2, "nvlink-down"),
         ("slow-memory=3", 1, "slow-gpu"),
         ("slow-link=8", 1, "slow-link"),
         ("no-peers", 2, "fabric-degraded"),
@@ -274,6 +273,15 @@ def test_a_healthy_burn_takes_most_of_the_memory(host):
     report = host.probe("--burn", "1", env=driver())
     assert check(report, "burn")["measurements"]["products"] >= 3
     assert check(report, "memory")["measurements"]["tested_bytes"] == 12 << 20
+
+
+def test_a_burn_finds_the_gpu_that_computes_slower_than_its_siblings(host):
+    report = host.probe("--burn=1", env=driver("slow-kernels=3@2", gpus=4), status=1)
+    assert (with_status(report, "fail"), codes(report)) == ([("burn", "gpu:2")], ["slow-gpu"])
+
+
+def test_a_board_whose_copies_all_go_through_the_host_fails(host):
+    assert codes(host.probe(env=driver("no-peers", gpus=4), status=1)) == ["fabric-degraded"]
 
 
 def with_cublas(faults="", **settings):

@@ -24,9 +24,56 @@ def test_eight_gpus_with_every_link_down_fail_and_a_lone_one_passes(host, mode):
     assert host.probe(*mode, env=driver(faults))["findings"] == []
 
 
-def test_a_whole_board_needs_its_links_even_where_the_switches_are_hidden(host):
-    board = driver("fabric=0 nvlinks=0", gpus=8, model="NVIDIA A100-SXM4-40GB")
-    assert failed(host.probe("--passive", env=board, status=1)) == ["nvlink"]
+@pytest.mark.parametrize(
+    ("model", "gpus", "severity"),
+    [
+        ("A100-SXM4-40GB", 8, "error"),
+        ("H200", 8, "error"),
+        ("GB200", 4, "error"),
+        ("H200", 2, "warning"),
+        ("B200", 8, "warning"),
+        ("H200 NVL", 8, None),
+    ],
+)
+def test_a_board_needs_its_links_even_where_the_switches_are_hidden(host, model, gpus, severity):
+    board = driver("fabric=0 nvlinks=0", gpus=gpus, model=f"NVIDIA {model}")
+    report = host.probe("--passive", env=board, status=int(severity == "error"))
+    assert {(f["code"], f["severity"]) for f in report["findings"]} == (
+        {("nvlink-down", severity)} if severity else set()
+    )
+
+
+def test_a_model_with_fewer_links_is_held_only_to_its_siblings(host):
+    def verdict(faults, status):
+        return host.probe(
+            "--passive", env=driver(faults, gpus=4, model="NVIDIA H800"), status=status
+        )
+
+    assert codes(verdict("nvlinks=8", 0), "warning") == ["nvlink-down"]
+    assert "7 active links, where its siblings have 8" in advice(
+        verdict("nvlinks=7@1 nvlinks=8", 1)
+    )
+
+
+def test_a_pod_can_be_told_that_every_gpu_is_its_own(host):
+    for bus in ("ca", "c9"):
+        host.add_device(f"0000:{bus}:00.0", "0x10de")
+    pod = {**driver(), "KUBERNETES_SERVICE_HOST": "x"}
+    assert codes(host.probe("--passive", env=pod), "warning") == ["hidden-devices"]
+    assert codes(host.probe("--passive", "--whole-host", env=pod, status=1)) == ["gpu-missing"]
+
+
+def test_a_board_with_switches_does_not_have_seven_gpus(host):
+    for gpu in range(7):
+        host.add_device(f"0000:{0xCA - gpu:x}:00.0", "0x10de")
+    host.probe("--passive", env=driver(gpus=7))
+    host.add_device("0000:07:00.0", "0x10de", "0x22a3", "0x068000")
+    assert codes(host.probe("--passive", env=driver(gpus=7), status=1)) == ["gpu-missing"]
+
+
+def test_a_gpu_in_mig_mode_with_no_instance_still_has_a_health(host):
+    faults = driver("mig@0 mig@1 instances=0@1 ecc=5@1", gpus=3)
+    assert codes(host.probe("--passive", env=faults, status=1)) == ["ecc-error"]
 
 
 def test_a_job_with_one_gpu_of_a_degraded_node_has_no_lone_gpu(host):
@@ -64,6 +111,9 @@ def test_gpus_that_do_not_register_are_known_by_their_switches(host, links):
         ("link-state=4", "nvlink", "link 0 is in the unknown state 4"),
         ("sram-worn", "ecc", "SRAM"),
         ("sram-errors=2", "ecc", "2 uncorrected errors"),
+        ("ecc-off sram-worn", "ecc", "SRAM"),
+        ("nvmlDeviceGetRemappedRows=3 unrepairable", "remapping", "cannot be repaired"),
+        ("nvlinks=14", "nvlink", "14 active links, where this model has 18"),
         ("repair-pending", "remapping", "memory channel"),
         ("unrepairable", "remapping", "cannot be repaired"),
         ("field-94-grows=81", "pcie-errors", "replays grew by 81"),

@@ -135,3 +135,9 @@ def test_a_host_with_switches_has_a_check_for_them(host):
     assert check(host.probe("--passive", env=driver()), "sxid", None)["status"] == "skip"
     host.write("dev/kmsg", logged("Linux version 6.1"))
     assert check(host.probe("--passive", env=driver()), "sxid", None)["status"] == "pass"
+
+
+@pytest.mark.parametrize(("number", "status"), [(109, 0), (79, 1)])
+def test_another_jobs_gpu_fails_ours_only_by_leaving_the_bus(host, number, status):
+    host.write("dev/kmsg", xid(number, address="0000:c9:00"))
+    host.probe("--passive", env=driver("lost=4@1 unseen@1", gpus=2), status=status)

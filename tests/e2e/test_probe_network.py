@@ -226,3 +226,23 @@ def test_only_cards_of_one_model_should_have_one_firmware(host):
     assert [f["message"] for f in findings if f["code"] == "odd-firmware"] == [
         "rdma: mlx5_2 has firmware 2, where its siblings have 1"
     ]
+
+
+@pytest.mark.parametrize(
+    ("states", "link", "matters"),
+    [
+        ("DDDD", "Polling", True),
+        ("AAAD", "Polling", True),
+        ("ADAD", "Polling", False),
+        ("ADAD", "LinkUp", True),
+    ],
+)
+def test_which_inactive_ports_may_be_spares(host, states, link, matters):
+    host.add_rdma_device("mlx5_bond_0", "roce")
+    for number, state in enumerate(states):
+        host.add_rdma_device(
+            f"mlx5_{number}", "infiniband", ["4: ACTIVE" if state == "A" else "1: DOWN"]
+        )
+        host.write(f"sys/class/infiniband/mlx5_{number}/board_id", "a")
+        host.write(f"sys/class/infiniband/mlx5_{number}/ports/1/phys_state", f"2: {link}")
+    assert warnings(host.probe("--passive", env=driver())) == ["rdma-down"] * matters

@@ -129,7 +129,21 @@ constexpr bool is_exact(std::string_view ours, std::string_view expanded) {
                 #symbol " has other parameters");
 STACKPIN_CUDA_FUNCTIONS(X)
 STACKPIN_NVML_FUNCTIONS(X)
+#undef X
+
 #ifdef CUBLASAPI
+/// The header gives C++ an inline overload too, so the library's own is picked by its type.
+using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                            const void*, const void*, cudaDataType, int, const void*, cudaDataType,
+                            int, const void*, void*, cudaDataType, int, cublasComputeType_t,
+                            cublasGemmAlgo_t);
+template <typename Theirs>
+Theirs* exported(Theirs*);
+Gemm* exported(Gemm*);
+
+#define X(name, symbol, parameters)                                                             \
+  static_assert(std::is_same<Ours<decltype(exported(symbol))>::Type, int(*) parameters>::value, \
+                #symbol " has other parameters");
 STACKPIN_CUBLAS_FUNCTIONS(X)
 #endif
 

@@ -13,6 +13,7 @@
 //   hang              the FP64 product never ends
 //   bad-upload, bad-copy, bad-peer             a copy of that kind changes a bit
 //   slow-link=FACTOR, slow-memory=FACTOR       copies take that much longer
+//   slow-kernels=FACTOR                        so do kernels
 //   busy              another process has most of the memory
 //   lost[=STATUS]     NVML cannot reach the GPU
 //   unseen            CUDA leaves the GPU out
@@ -392,7 +393,7 @@ int cuLaunchKernel(Handle function, unsigned blocks, unsigned blocks_y, unsigned
                       [&] { entry.kernel->run(arguments); });
   }
   spoil_result(name, arguments);
-  clock_milliseconds += 50;
+  clock_milliseconds += 50 * static_cast<double>(fault("slow-kernels", current).value_or(1));
   return 0;
 }
 

@@ -8,21 +8,23 @@ PICKED = re.compile(r"nccl info using network (.+)")
 USED = re.compile(r"nccl info .* via (?:coll)?net/(socket|[^/:]+(?=/\d))")
 PROVIDER = re.compile(r"net/ofi selected provider is ([^\s,]+)")
 BACK_END = re.compile(r"nccl info p2p plugin (?:.* )?(\S+)")
-OTHER_WAY = re.compile(r"nccl info .*( via (p2p|shm)/| mnnvl 1)")
-# NCCL counts the hosts of one NVLink domain as one node. Its multicast has no channel to log.
-NVLINK_BETWEEN_HOSTS = re.compile(r"nccl info .*( via p2p/mnnvl| nnodes 1 .*mnnvl 1)")
+LOCAL = re.compile(r"nccl info .* via (p2p|shm)/")
+# NVLink's multicast has no channel to log.
+NVLINK_BETWEEN_HOSTS = re.compile(r"nccl info .*( via p2p/mnnvl| mnnvl 1)")
+# NCCL counts the hosts of one NVLink domain as one node.
+SEVERAL_NODES = re.compile(r"nccl info .* nnodes ([2-9]|\d\d+)\b")
 LIBFABRIC = {"libfabric", "aws libfabric", "ofi"}
 
 
 def common_name(name: str) -> str:
     if name.startswith(("socket", "tcp", "udp")):
         return "sockets"
-    return "infiniband" if name.startswith(("ib", "gib", "verbs", "sharp")) else name
+    return "infiniband" if name.startswith(("ib", "gib", "spcx", "verbs", "sharp")) else name
 
 
 class TransportWatch:
     def __init__(self) -> None:
-        patterns = (PICKED, USED, PROVIDER, BACK_END, OTHER_WAY, NVLINK_BETWEEN_HOSTS)
+        patterns = (PICKED, USED, PROVIDER, BACK_END, LOCAL, NVLINK_BETWEEN_HOSTS, SEVERAL_NODES)
         self._seen: dict[re.Pattern[str], set[str]] = {pattern: set() for pattern in patterns}
 
     def read(self, line: str) -> None:
@@ -39,11 +41,13 @@ class TransportWatch:
 
     def transport(self) -> str:
         """Empty when the lines do not prove one."""
-        if self._seen[NVLINK_BETWEEN_HOSTS] and not self._seen[USED]:
-            return "nvlink"
+        seen = self._seen
+        if seen[NVLINK_BETWEEN_HOSTS] and not seen[USED]:
+            return "" if seen[SEVERAL_NODES] else "nvlink"
         # NCCL picks a network even if it will send nothing over it.
-        networks = self._seen[USED if self._seen[USED] or self._seen[OTHER_WAY] else PICKED]
+        networks = seen[USED] or seen[PICKED]
         names = {common_name(name) for network in networks for name in self._beneath(network)}
         if "sockets" in names:
             return "sockets"
-        return "" if "" in names else "+".join(sorted(names))
+        stayed_local = seen[LOCAL] and not seen[USED] and not seen[SEVERAL_NODES]
+        return "" if stayed_local or "" in names else "+".join(sorted(names))

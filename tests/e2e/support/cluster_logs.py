@@ -31,6 +31,7 @@ def over(network, *more):
 
 
 HPC_X = "NCCL RDMA Plugin v10"
+TWO_NODES = "comm 0x1 rank 0 nRanks 16 nNodes 2 localRanks 8 localRank 0 MNNVL "
 ONE_DOMAIN = "comm 0x1 rank 0 nRanks 16 nNodes 1 localRanks 16 localRank 0 MNNVL 1"
 
 # What each host's NCCL says, and the transport that it proves.
@@ -38,6 +39,15 @@ TRANSPORTS = {
     "efa": (over("Libfabric", EFA[0]), "efa"),
     "its own InfiniBand": (over("IB"), "infiniband"),
     "gIB": (over("gIB"), "infiniband"),
+    "Spectrum-X": (over("SPCX"), "infiniband"),
+    "a rank with no channel to the other node": (
+        ["Using network Socket", channel("P2P/CUMEM"), TWO_NODES + "0"],
+        "sockets",
+    ),
+    "a host with no channel to the other rack": (
+        ["Using network IB", channel("P2P/MNNVL"), TWO_NODES + "1"],
+        "",
+    ),
     "HPC-X": (over(HPC_X, "P2P plugin v10 IBext_v10"), "infiniband"),
     "an older HPC-X": (over("NCCL RDMA Plugin v6", "P2P plugin IBext"), "infiniband"),
     "HPC-X on UCX": (over(HPC_X, "P2P plugin v10 UCX"), "ucx"),
@@ -49,6 +59,7 @@ TRANSPORTS = {
     "two racks": ([*over("IB"), channel("P2P/MNNVL")], "infiniband"),
     "two racks on sockets": ([*over("Socket"), channel("P2P/MNNVL")], "sockets"),
     "channels within the host": (["Using network IB", channel("P2P/CUMEM")], ""),
+    "the same, with sockets": (["Using network Socket", channel("P2P/CUMEM")], "sockets"),
     "a line cut short": ([*over("IB"), channel("NET/I") + "b:1:1 [0] x/1"], "infiniband"),
 }
 
