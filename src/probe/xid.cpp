@@ -8,25 +8,25 @@ namespace stackpin::probe {
 namespace {
 
 struct Action {
-  std::string_view name;
   Severity severity;
+  std::string_view name;
   const char* hint;
 };
 
 constexpr std::array<Action, 11> actions = {{
-    {"unknown", Severity::warning, "look the number up in NVIDIA's Xid catalog"},
-    {"none", Severity::note, "nothing needs to be done"},
-    {"program", Severity::note, "this is most often a bug in the program that ran"},
-    {"restart", Severity::warning, "start the program again; if it recurs, have the GPU examined"},
-    {"watch", Severity::warning, "the GPU can stay at work; if it recurs, have it examined"},
-    {"vendor", Severity::warning, "ask the GPU's vendor"},
-    {"update", Severity::error, "install drivers on the host and in the guest that go together"},
-    {"reset", Severity::error,
+    {Severity::warning, "unknown", "look the number up in NVIDIA's Xid catalog"},
+    {Severity::note, "none", "nothing needs to be done"},
+    {Severity::note, "program", "this is most often a bug in the program that ran"},
+    {Severity::warning, "restart", "start the program again; if it recurs, have the GPU examined"},
+    {Severity::warning, "watch", "the GPU can stay at work; if it recurs, have it examined"},
+    {Severity::warning, "vendor", "ask the GPU's vendor"},
+    {Severity::error, "update", "install drivers on the host and in the guest that go together"},
+    {Severity::error, "reset",
      "stop its jobs, and run `nvidia-smi --gpu-reset`; if it recurs, have the GPU examined"},
-    {"drain", Severity::error,
+    {Severity::error, "drain",
      "stop its jobs, and check again, since the driver may then ask for a reset"},
-    {"reboot", Severity::error, "reboot; if it recurs, have the GPU reseated or replaced"},
-    {"power", Severity::error, "switch the host off, and check the GPU's power cables"},
+    {Severity::error, "reboot", "reboot; if it recurs, have the GPU reseated or replaced"},
+    {Severity::error, "power", "switch the host off, and check the GPU's power cables"},
 }};
 
 constexpr std::uint64_t recovery_changed = 154;

@@ -99,7 +99,7 @@ class ControlPlane(ExitStack):
             *(f"--token-auth-file={self.folder}/tokens", "--service-account-issuer=test"),
             f"--service-account-key-file={self.key}",
             f"--service-account-signing-key-file={self.key}",
-            "--kubelet-preferred-address-types=InternalIP",
+            *("--kubelet-preferred-address-types=InternalIP", "--allow-privileged=true"),
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         )
 
