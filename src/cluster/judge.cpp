@@ -29,9 +29,10 @@ std::string decode_if_possible(const std::string& bytes) {
   }
 }
 
-void add_missing(const char* code, const std::string& message, Verdict& verdict) {
+void add_missing(const std::string& message, Verdict& verdict,
+                 Severity severity = Severity::error) {
   verdict.findings.push_back(
-      {code, Severity::error, "", message,
+      {"incomplete-log", severity, "", message,
        "give the whole output of a job from `cluster write` or of nccl-tests, or host reports"});
 }
 
@@ -59,17 +60,14 @@ class Reader {
     m_shows_test = m_has_damaged_record = m_is_own = false;
     for_each_log_line(text, [&](std::string_view line) { take_line(line, file.name); });
     if (m_has_damaged_record) {
-      add_missing("incomplete-log", file.name + " has a record that was cut short", m_verdict);
+      add_missing(file.name + " has a record that was cut short", m_verdict);
     } else if (!m_shows_test && (file.must_show_test || !content.empty())) {
       const std::string_view end =
           content.substr(content.size() - std::min<std::size_t>(content.size(), 600));
-      add_missing("incomplete-log",
-                  content.empty() ? file.name + " is empty"
+      add_missing(content.empty() ? file.name + " is empty"
                                   : fmt::format("{} shows no test. It ends:\n{}", file.name,
                                                 last_lines(end, 3)),
-                  m_verdict);
-      m_verdict.findings.back().severity =
-          file.must_show_test ? Severity::error : Severity::warning;
+                  m_verdict, file.must_show_test ? Severity::error : Severity::warning);
     }
   }
 
@@ -78,13 +76,13 @@ class Reader {
     if (auto own = read_own_run(m_records)) {
       own->launcher.killed = m_launcher.killed;
       // Its nodes exit with 1 for what they find themselves, which the options may override.
-      if (!has_error(judge_run(*own, {}).findings)) {
+      if (!m_launcher.failed.empty() && !has_error(judge_run(*own, {}).findings)) {
         own->launcher.failed = m_launcher.failed;
       }
       runs.push_back(std::move(*own));
     } else if (std::ranges::any_of(m_records,
                                    [](const Json& record) { return record.contains("rank"); })) {
-      add_missing("incomplete-log", "the logs lack their first lines", m_verdict);
+      add_missing("the logs lack their first lines", m_verdict);
     }
     for (std::size_t i = 0; i < runs.size(); ++i) {
       append(m_verdict, judge_run(runs[i], expected),
@@ -96,9 +94,8 @@ class Reader {
           {"no-gpudirect", Severity::warning, "",
            "aws-ofi-nccl refused to use EFA, since libfabric cannot reach the GPUs' memory",
            "if `stackpin lock` warns of this too, follow its hint, or use a base on which AWS's "
-           "EFA "
-           "installer has run; OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK=1 runs without it, at a cost in "
-           "bandwidth"});
+           "EFA installer has run; OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK=1 runs without it, at a "
+           "cost in bandwidth"});
     }
     if (!m_nodes.empty()) {
       append(m_verdict, judge_fleet(std::move(m_nodes), expected), "");
@@ -107,12 +104,11 @@ class Reader {
         m_launcher.killed.empty() ? m_launcher.failed : m_launcher.killed;
     if ((m_verdict.checks.empty() && !has_error(m_verdict.findings)) ||
         (m_nccl_started && runs.empty())) {
-      add_missing("incomplete-log", "there is no test's output to judge", m_verdict);
+      add_missing("there is no test's output to judge", m_verdict);
     } else if (runs.empty() && expected.min_bandwidth.value_or(0) > 0) {
-      add_missing("incomplete-log", "--min-bandwidth needs the log of a collective test",
-                  m_verdict);
+      add_missing("--min-bandwidth needs the log of a collective test", m_verdict);
     } else if (runs.empty() && !complaint.empty() && !has_error(m_verdict.findings)) {
-      add_missing("incomplete-log", "a process ended without a report: " + complaint, m_verdict);
+      add_missing("a process ended without a report: " + complaint, m_verdict);
     }
     return {std::move(m_verdict), std::move(runs)};
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 
 #include "util/text.hpp"
 
@@ -57,8 +56,9 @@ std::string_view without_prefixes(std::string_view line) {
 
 void for_each_log_line(std::string_view text, const std::function<void(std::string_view)>& take) {
   const auto give = [&](std::string_view whole) {
-    const std::string plain = contains(whole, "\x1b[") ? without_colours(whole) : "";
-    if (const std::string_view line = without_prefixes(contains(whole, "\x1b[") ? plain : whole);
+    const bool has_colours = contains(whole, "\x1b[");
+    const std::string plain = has_colours ? without_colours(whole) : "";
+    if (const std::string_view line = without_prefixes(has_colours ? plain : whole);
         !line.empty()) {
       take(line);
     }

@@ -90,7 +90,7 @@ std::set<std::string> NcclMessages::Said::beneath(const std::string& network) co
   return names.empty() ? std::set<std::string>{""} : names;
 }
 
-NcclMessages::Parts NcclMessages::parts_of(std::string_view line) const {
+NcclMessages::Line NcclMessages::split(std::string_view line) const {
   const std::size_t level = std::min(line.find(" NCCL INFO "), line.find(" NCCL WARN "));
   if (level == std::string_view::npos) {
     return {.before = line};
@@ -111,21 +111,20 @@ NcclMessages::Parts NcclMessages::parts_of(std::string_view line) const {
       break;
     }
   }
-  return {before.substr(0, before.size() - host.size()), host,
-          line.substr(end, line.find(':', end + 1) - end), line.substr(level)};
+  const std::size_t start = end - host.size();
+  return {line.substr(0, start), host, line.substr(start, line.find(':', end + 1) - start),
+          line.substr(level)};
 }
 
-NcclMessages::Line NcclMessages::split(std::string_view line) const {
-  const Parts parts = parts_of(line);
-  const bool is_start = std::ranges::any_of(
+bool NcclMessages::Line::is_start() const {
+  return std::ranges::any_of(
       std::array{"Bootstrap", "cudaDriverVersion", "NCCL version", "ENV/Plugin"},
-      [&](const char* start) { return after(parts.message, " NCCL INFO ").starts_with(start); });
-  return {parts.before, std::string(parts.host).append(parts.process), is_start};
+      [&](const char* start) { return after(message, " NCCL INFO ").starts_with(start); });
 }
 
-void NcclMessages::take(std::string_view line) {
-  if (const Parts parts = parts_of(line); !parts.message.empty()) {
-    m_hosts[std::string(parts.host)].take(lowercase(parts.message));
+void NcclMessages::take(const Line& line) {
+  if (!line.message.empty()) {
+    m_hosts[std::string(line.host)].take(lowercase(line.message));
   }
 }
 

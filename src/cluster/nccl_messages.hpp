@@ -11,13 +11,16 @@ namespace stackpin::cluster {
 /// the same lines.
 class NcclMessages {
  public:
+  /// A line with no message has only `before`.
   struct Line {
-    /// What came before the message.
     std::string_view before;
-    /// "HOST:PID", if the line has a message.
-    std::string process;
-    /// Whether that message is one that NCCL prints as a process starts.
-    bool is_start = false;
+    std::string_view host;
+    /// "HOST:PID".
+    std::string_view process;
+    std::string_view message;
+
+    /// Whether the message is one that NCCL prints as a process starts.
+    [[nodiscard]] bool is_start() const;
   };
 
   /// A host's name may follow a row's last digit with no space, so it helps to know the names.
@@ -27,7 +30,7 @@ class NcclMessages {
   [[nodiscard]] Line split(std::string_view line) const;
 
   /// Reads the message in `line`, if it has one.
-  void take(std::string_view line);
+  void take(const Line& line);
 
   /// As in Rank::transport, for a host that was added.
   [[nodiscard]] std::string transport_of(const std::string& host) const;
@@ -52,16 +55,6 @@ class NcclMessages {
     void take(const std::string& message);
     [[nodiscard]] std::set<std::string> beneath(const std::string& network) const;
   };
-
-  /// A line with no message has only `before`.
-  struct Parts {
-    std::string_view before;
-    std::string_view host;
-    std::string_view process;
-    std::string_view message;
-  };
-
-  [[nodiscard]] Parts parts_of(std::string_view line) const;
 
   std::map<std::string, Said, std::less<>> m_hosts;
 };

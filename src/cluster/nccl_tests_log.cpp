@@ -45,7 +45,7 @@ int place_in_header(std::string_view line) {
 
 class NcclTest {
  public:
-  using Processes = std::map<std::string, NcclTest*>;
+  using Processes = std::map<std::string, NcclTest*, std::less<>>;
 
   /// A later test may die before it prints a line of its own.
   NcclTest(bool is_expected, Processes& processes)
@@ -62,7 +62,7 @@ class NcclTest {
     }
     // The ranks' own lines may come late, so only another process shows a new test.
     const NcclMessages::Line said = m_has_footer ? m_messages.split(line) : NcclMessages::Line();
-    return said.is_start && !m_processes.contains(said.process) &&
+    return said.is_start() && !m_processes.contains(said.process) &&
            m_hosts.contains(split(said.process, ':')[0]);
   }
 
@@ -70,7 +70,12 @@ class NcclTest {
     const NcclMessages::Line said = m_messages.split(line);
     // NCCL_DEBUG_FILE gives each process a file, which may be read after a later test.
     const auto writer = m_processes.find(said.process);
-    (writer == m_processes.end() ? this : writer->second)->m_messages.take(line);
+    if (writer == m_processes.end() || writer->second == this) {
+      m_messages.take(said);
+    } else {
+      NcclMessages& earlier = writer->second->m_messages;
+      earlier.take(earlier.split(line));
+    }
     const std::string_view own = said.before.substr(0, longest_line);
     m_run.launcher.take(own);
     for (const char* sign : {"Test NCCL failure", "Test CUDA failure", "Test failure",
@@ -79,7 +84,8 @@ class NcclTest {
         m_failure = trim(own);
       }
     }
-    m_header = std::max(m_header, place_in_header(own));
+    const int place = place_in_header(own);
+    m_header = std::max(m_header, place);
     const Strings words = split_words(own);
     const std::size_t before = m_run.ranks.size() + m_run.rows.size();
     if (words.size() > 2 && words[0] == "#") {
@@ -87,7 +93,7 @@ class NcclTest {
     } else if (!words.empty()) {
       take_row(words);
     }
-    return place_in_header(own) != 0 || m_run.ranks.size() + m_run.rows.size() != before;
+    return place != 0 || m_run.ranks.size() + m_run.rows.size() != before;
   }
 
   CollectiveRun finish() {
@@ -98,6 +104,7 @@ class NcclTest {
       m_messages.add_host("");
     }
     const bool is_whole = m_has_footer && !m_run.rows.empty() && !m_bytes && !m_lost_a_row;
+    const Ending ending = is_whole ? Ending::finished : Ending::cut_off;
     std::map<std::string, std::size_t> nodes;
     bool shows_sockets = false;
     std::map<std::string, std::string> transports;
@@ -108,8 +115,7 @@ class NcclTest {
       rank.node = nodes[rank.host];
       rank.transport = transports[rank.host];
       shows_sockets = shows_sockets || rank.transport == "sockets";
-      rank.ending = is_whole ? Ending::finished : Ending::cut_off;
-      rank.ending = m_failure.empty() ? rank.ending : Ending::failed;
+      rank.ending = m_failure.empty() ? ending : Ending::failed;
     }
     if (!m_failure.empty()) {
       m_run.ranks.begin()->second.detail = m_failure;

@@ -25,7 +25,7 @@ class NcclTestsLog {
  private:
   std::vector<std::unique_ptr<NcclTest>> m_tests;
   /// The latest test that lists each "HOST:PID".
-  std::map<std::string, NcclTest*> m_processes;
+  std::map<std::string, NcclTest*, std::less<>> m_processes;
 };
 
 }  // namespace stackpin::cluster

@@ -54,13 +54,9 @@ std::string pyxis_image(const std::string& image) {
     return file_argument(image);
   }
   const ImageReference reference = ImageReference::parse(image);
-  std::string rest = image.substr(reference.registry.empty() ? 0 : reference.registry.size() + 1);
-  if (const std::size_t at = rest.find('@'); at != std::string::npos) {
-    rest = rest.substr(0, rest.find_first_of(":@")) + ":" + rest.substr(at + 1);
-  }
-  return quote(reference.registry.empty() || reference.is_on_docker_hub()
-                   ? rest
-                   : reference.registry + "#" + rest);
+  const std::string& version = reference.digest.empty() ? reference.tag : reference.digest;
+  const std::string rest = reference.repository + (version.empty() ? "" : ":" + version);
+  return quote(reference.is_on_docker_hub() ? rest : reference.registry + "#" + rest);
 }
 
 }  // namespace

@@ -115,17 +115,6 @@ void run_for_each(const std::vector<const NvidiaGpu*>& gpus, double seconds, Res
   }
 }
 
-template <typename Predicate>
-std::vector<const NvidiaGpu*> gpus_where(const Host& host, Predicate wanted) {
-  std::vector<const NvidiaGpu*> gpus;
-  for (const NvidiaGpu& gpu : host.gpus()) {
-    if (wanted(gpu)) {
-      gpus.push_back(&gpu);
-    }
-  }
-  return gpus;
-}
-
 }  // namespace
 
 Results examine_gpus(const Host& host, const Options& options) {

@@ -15,6 +15,17 @@ Results examine_peers(const Host& host, const Options& options, const Results& s
 Results watch_link_errors(const Host& host, const Options& options,
                           const std::function<void()>& load);
 
+template <typename Predicate>
+std::vector<const NvidiaGpu*> gpus_where(const Host& host, Predicate wanted) {
+  std::vector<const NvidiaGpu*> gpus;
+  for (const NvidiaGpu& gpu : host.gpus()) {
+    if (wanted(gpu)) {
+      gpus.push_back(&gpu);
+    }
+  }
+  return gpus;
+}
+
 bool has_sound_kernels(const NvidiaGpu& gpu, const Options& options, const Results& results);
 
 /// In a child: keeps the driver away from the other GPUs, one of which may hang it.

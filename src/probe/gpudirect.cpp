@@ -71,8 +71,7 @@ Result check_acs(const std::set<std::string>& ports, const std::string& root) {
         Severity::warning,
         {"acs-enabled",
          "unless this is a virtual machine or its maker asks for it, turn it off in the BIOS, or "
-         "with `setpci -s "
-         "ADDRESS ECAP_ACS+0x6.w=0000`"},
+         "with `setpci -s ADDRESS ECAP_ACS+0x6.w=0000`"},
         "traffic between devices is sent through the processor, at " + join(redirecting, ", "));
   }
   return result;

@@ -212,17 +212,18 @@ NvmlView nvml_view(const ChildResult& child) {
   return view;
 }
 
+bool is_listed_by_cuda(const Host& host, const NvidiaGpu& gpu) {
+  return std::ranges::count(host.cuda.gpus, gpu.pci_address, &NvidiaGpu::pci_address) != 0;
+}
+
 /// Once CUDA has listed a MIG instance, it leaves out the other GPUs. Each can still be used by a
 /// process that names it alone or, for one in MIG mode, one of its instances.
 void reach_gpus_behind_mig(Host& host, double seconds) {
   std::vector<NvidiaGpu>& listed = host.cuda.gpus;
-  const auto is_listed = [&](const NvidiaGpu& gpu) {
-    return std::ranges::count(listed, gpu.pci_address, &NvidiaGpu::pci_address) != 0;
-  };
   Strings names;
   std::vector<Job> jobs;
   for (const NvidiaGpu& whole : host.nvml.gpus) {
-    if (!is_listed(whole) && (!whole.mig || !whole.instances.empty())) {
+    if (!is_listed_by_cuda(host, whole) && (!whole.mig || !whole.instances.empty())) {
       names.push_back(whole.mig ? whole.instances.front() : whole.uuid);
       jobs.emplace_back([name = names.back()](const Channel& channel) {
         setenv("CUDA_VISIBLE_DEVICES", name.c_str(), 1);
@@ -232,7 +233,8 @@ void reach_gpus_behind_mig(Host& host, double seconds) {
   }
   const std::vector<ChildResult> answers = run_children(jobs, seconds);
   for (std::size_t i = 0; i < answers.size(); ++i) {
-    if (const CudaView view = cuda_view(answers[i]); view.works() && !is_listed(view.gpus[0])) {
+    if (const CudaView view = cuda_view(answers[i]);
+        view.works() && !is_listed_by_cuda(host, view.gpus[0])) {
       listed.push_back(view.gpus[0]);
       listed.back().index = static_cast<int>(listed.size()) - 1;
       listed.back().reached_as = names[i];
@@ -243,8 +245,7 @@ void reach_gpus_behind_mig(Host& host, double seconds) {
 /// CUDA cannot list a GPU in MIG mode that has no instance, but it has a health all the same.
 void add_gpus_without_instances(Host& host) {
   for (NvidiaGpu gpu : host.nvml.gpus) {
-    if (gpu.mig &&
-        std::ranges::count(host.cuda.gpus, gpu.pci_address, &NvidiaGpu::pci_address) == 0) {
+    if (gpu.mig && !is_listed_by_cuda(host, gpu)) {
       gpu.index = static_cast<int>(host.cuda.gpus.size());
       host.cuda.gpus.push_back(gpu);
     }

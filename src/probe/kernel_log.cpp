@@ -32,14 +32,8 @@ std::optional<DriverEvent> parse_event(std::string_view line) {
                      *number, std::string(text)};
 }
 
-}  // namespace
-
-std::string DriverEvent::when() const {
-  return cat(count_of(age / 60, "minute"), " ago",
-             is_before_reload ? ", before the driver was loaded again" : "");
-}
-
-// A record is "3,812,5140900,-;TEXT", with its time in microseconds third.
+/// Those of the last 24 hours, the newest first. Nothing if the log cannot be read.
+/// A record is "3,812,5140900,-;TEXT", with its time in microseconds third.
 std::optional<DriverEvents> read_driver_events(const std::string& root) {
   const auto log = read_text(root + "/dev/kmsg");
   const auto uptime = leading_number(first_line(root + "/proc/uptime"));
@@ -61,6 +55,13 @@ std::optional<DriverEvents> read_driver_events(const std::string& root) {
     }
   }
   return events;
+}
+
+}  // namespace
+
+std::string DriverEvent::when() const {
+  return cat(count_of(age / 60, "minute"), " ago",
+             is_before_reload ? ", before the driver was loaded again" : "");
 }
 
 Results check_kernel_log(const Host& host, const std::string& root) {

@@ -29,9 +29,6 @@ struct DriverEvent {
 
 using DriverEvents = std::vector<DriverEvent>;
 
-/// Those of the last 24 hours, the newest first. Nothing if the log cannot be read.
-std::optional<DriverEvents> read_driver_events(const std::string& root);
-
 Result check_xids(const Host& host, const DriverEvents& events);
 Result check_sxids(const DriverEvents& events);
 

@@ -155,7 +155,7 @@ void Monitor::check_nvlink(Result& result) {
     answered(refusal, result);
     return;
   }
-  // How many there should be depends on the board, so compare_siblings() judges that.
+  // For compare_siblings(), which needs no table of how many each board has.
   if (active + inactive != 0) {
     result.check.measurements["active_links"] = active;
     result.check.measurements["inactive_links"] = inactive;

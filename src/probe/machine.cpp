@@ -29,13 +29,14 @@ void read_pci_bus(const std::string& root, Machine& machine) {
   for (const std::string& address : list_folder(bus)) {
     const auto read = [&](const char* file) { return first_line(cat(bus, address, "/", file)); };
     const std::string vendor = read("vendor");
-    if (vendor == "0x10de" && read("class").starts_with("0x03")) {
+    const std::string nvidia_class = vendor == "0x10de" ? read("class") : "";
+    if (nvidia_class.starts_with("0x03")) {
       const std::string driver = real_path(cat(bus, address, "/driver"));
       machine.nvidia_gpus_on_bus.push_back(
           {address, read("device"), contains(driver.substr(driver.rfind('/')), "vfio")});
     }
     // As NVIDIA's driver finds them. From Blackwell on, they are not on the PCI bus.
-    machine.has_nvswitch |= vendor == "0x10de" && read("class").starts_with("0x0680");
+    machine.has_nvswitch |= nvidia_class.starts_with("0x0680");
     for (const TpuModel& model : tpu_models) {
       if (vendor == "0x1ae0" && read("device") == model.device_id) {
         machine.tpus.push_back({model.name, address});

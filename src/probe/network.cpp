@@ -56,9 +56,10 @@ std::vector<RdmaPort> read_ports(const std::string& root) {
                        .folder = folder,
                        .board = first_line(cat(devices, device, "/board_id")),
                        .firmware = first_line(cat(devices, device, "/fw_ver"))};
-      port.was_lost = !port.is_active() && state_of(read("phys_state")) != "disabled" &&
+      const std::string physical = state_of(read("phys_state"));
+      port.was_lost = !port.is_active() && physical != "disabled" &&
                       leading_number(read("counters/link_downed")).value_or(0) != 0;
-      port.is_cabled = state_of(read("phys_state")) == "linkup";
+      port.is_cabled = physical == "linkup";
       ports.push_back(port);
     }
   }

@@ -190,12 +190,9 @@ Results examine_peers(const Host& host, const Options& options, const Results& s
   if (host.gpus().size() < 2) {
     return {};
   }
-  Gpus fit;
-  for (const NvidiaGpu& gpu : host.gpus()) {
-    if (!gpu.mig && has_sound_kernels(gpu, options, so_far)) {
-      fit.push_back(&gpu);
-    }
-  }
+  const Gpus fit = gpus_where(host, [&](const NvidiaGpu& gpu) {
+    return !gpu.mig && has_sound_kernels(gpu, options, so_far);
+  });
   const Results reported = fit.size() > 1 ? examine_pairs(host, fit, options, so_far) : Results();
   Results results;
   for (const NvidiaGpu& gpu : host.gpus()) {

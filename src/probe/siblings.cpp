@@ -27,7 +27,7 @@ constexpr Comparison speed_of(const CopyKind& copy, const char* unit, double fai
   return {copy.check, copy.measurement, unit, copy.slow_below, fail_below, code, hint};
 }
 
-// Peer copies are left out: their speed depends on which two GPUs they join.
+// A peer copy's speed depends on which two GPUs it joins, so peers.cpp compares those.
 constexpr std::array<Comparison, 6> comparisons = {{
     speed_of(copies::within_gpu, "GB/s", 0.5, "slow-gpu",
              "look at its clocks with `nvidia-smi -q -d CLOCK,PERFORMANCE`"),

@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support.cli import ROOT, Stackpin, run  # noqa: E402
 from support.index import Index  # noqa: E402
+from support.probe import FakeHost  # noqa: E402
 from support.registry import Proxy, Registry  # noqa: E402
 
 # Importing readline exports it, and stackpin would then wrap what the tests read.
@@ -27,6 +28,11 @@ NO_SNAPSHOT = {"STACKPIN_DEBIAN_SNAPSHOT": "file:///nonexistent"}
 def index():
     with Index() as server:
         yield server
+
+
+@pytest.fixture
+def host(tmp_path):
+    return FakeHost(tmp_path / "host")
 
 
 @pytest.fixture
@@ -84,7 +90,7 @@ def micromamba():
     require("micromamba", "--version")
 
 
-def conda_programs(*specs):
+def conda_programs(*specs, with_dependencies=False):
     """The folder of these programs from conda-forge. It lasts between runs."""
     require("micromamba", "--version")
     prefix = ROOT / "build" / "-".join(specs).replace("=", "-")
@@ -92,7 +98,8 @@ def conda_programs(*specs):
         fcntl.flock(turn, fcntl.LOCK_EX)
         if not (prefix / "bin" / specs[-1].split("=")[0]).exists():
             run(
-                *("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--no-deps"),
+                *("micromamba", "create", "--quiet", "--yes", "--prefix", prefix),
+                *(() if with_dependencies else ("--no-deps",)),
                 *("--override-channels", "--channel", "conda-forge", *specs),
             )
     return prefix / "bin"

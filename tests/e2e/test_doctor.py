@@ -6,12 +6,7 @@ import tomllib
 
 import pytest
 from support.cli import ROOT, STACKPIN, run
-from support.probe import PROBE, FakeHost, advice, check, codes, driver, with_status
-
-
-@pytest.fixture
-def host(tmp_path):
-    return FakeHost(tmp_path / "host")
+from support.probe import PROBE, advice, check, codes, driver, with_status
 
 
 def test_doctor_reports_what_the_probe_does(stackpin, host):

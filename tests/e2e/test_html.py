@@ -10,7 +10,7 @@ from support import images
 from support.cluster_logs import GIB, P4DE, nccl_tests, text
 from support.environments import Environment
 from support.pages import read_page
-from support.probe import FakeHost, check, driver
+from support.probe import check, driver
 
 HOSTILE = """</title></pre><script>alert(1)</script><img src=x onerror="a()">'&amp;<!--"""
 
@@ -27,11 +27,6 @@ def both(stackpin):
         return report, page
 
     return run
-
-
-@pytest.fixture
-def host(tmp_path):
-    return FakeHost(tmp_path / "host")
 
 
 def verdict(page):

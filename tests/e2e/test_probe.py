@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.cli import ROOT, STACKPIN, run, wait_until
-from support.probe import PROBE, STANDIN, FakeHost, advice, check, codes, driver, with_status
+from support.probe import PROBE, STANDIN, advice, check, codes, driver, with_status
 
 KERNELS = ["launch", "atomics", "gemm-fp32", "gemm-fp64", "gemm-tensor", "memory"]
 COPIES = ["device-copy", "host-copy"]
@@ -19,11 +19,6 @@ ERRORS = ["pcie-errors", "nvlink-errors"]
 EVERY = [*KERNELS, *COPIES, *HEALTH, "firmware", "peer-copy", *ERRORS]
 # Long enough for healthy GPUs on a loaded machine, since a test of a hang waits it out.
 PATIENCE = "--timeout=8"
-
-
-@pytest.fixture
-def host(tmp_path):
-    return FakeHost(tmp_path / "host")
 
 
 def passed_on(report, gpu):

@@ -3,12 +3,7 @@
 import struct
 
 import pytest
-from support.probe import STANDIN, FakeHost, advice, check, codes, driver, with_status
-
-
-@pytest.fixture
-def host(tmp_path):
-    return FakeHost(tmp_path / "host")
+from support.probe import STANDIN, advice, check, codes, driver, with_status
 
 
 def failed(report):

@@ -2,12 +2,7 @@
 
 import pytest
 from support.cli import ROOT
-from support.probe import FakeHost, advice, check, codes, driver
-
-
-@pytest.fixture
-def host(tmp_path):
-    return FakeHost(tmp_path / "host")
+from support.probe import advice, check, codes, driver
 
 
 def logged(text, minutes_ago=5):

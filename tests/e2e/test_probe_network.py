@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from conftest import require
 from support.cli import ROOT, run
-from support.probe import PROBE, STANDIN, FakeHost, advice, check, codes, driver
+from support.probe import PROBE, STANDIN, advice, check, codes, driver
 
 # A libfabric that does what the real one cannot be made to do here.
 STAND_IN = r"""
@@ -33,11 +33,6 @@ def tools():
     require("micromamba", "--version")
     run(ROOT / "scripts/setup-probe-tools")
     return (ROOT / "build/probe-tools").resolve()
-
-
-@pytest.fixture
-def host(tmp_path):
-    return FakeHost(tmp_path / "host")
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@
 import subprocess
 
 import pytest
-from conftest import require
-from support.cli import ROOT, run, wait_until
+from conftest import conda_programs, require
+from support.cli import ROOT, wait_until
 from support.environments import codes, details
-from support.probe import PROBE, STANDIN, FakeHost
+from support.probe import PROBE, STANDIN
 from support.slurm import NODES, Slurm
 
 
@@ -15,8 +15,7 @@ def has_slurm():
     require("/usr/sbin/slurmd", "-V")
 
 
-def test_the_health_check_drains_the_node_with_an_ecc_error(tmp_path):
-    host = FakeHost(tmp_path / "host")
+def test_the_health_check_drains_the_node_with_an_ecc_error(host, tmp_path):
     sick, sound = NODES
     wrapper = tmp_path / "check"
     wrapper.write_text(
@@ -64,20 +63,7 @@ if sys.orig_argv[3:5] == ["rank", "3"]:
 
 @pytest.fixture(scope="module")
 def apptainer():
-    prefix = ROOT / "build/apptainer"
-    if not (prefix / "bin/apptainer").exists():
-        channel = ("--override-channels", "--channel", "conda-forge")
-        run(
-            "micromamba",
-            "create",
-            "--quiet",
-            "--yes",
-            "--prefix",
-            prefix,
-            *channel,
-            "apptainer=1.4.5",
-        )
-    return prefix / "bin"
+    return conda_programs("apptainer=1.4.5", with_dependencies=True)
 
 
 @pytest.mark.heavy

@@ -8,14 +8,9 @@ import pytest
 import yaml
 from conftest import require
 from support.cli import ROOT, run
-from support.probe import PROBE, FakeHost, driver
+from support.probe import PROBE, driver
 
 MONITORING = ROOT / "monitoring"
-
-
-@pytest.fixture
-def host(tmp_path):
-    return FakeHost(tmp_path / "host")
 
 
 @pytest.fixture(scope="module")

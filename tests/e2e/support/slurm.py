@@ -61,8 +61,8 @@ class Slurm(ExitStack):
             self.start(name, "slurmd", "-D", "-N", name)
         wait_until(lambda: all(self.state(name)[0] == "idle" for name in NODES))
 
-    def run(self, *command, env=(), **options):
-        return run(*command, env={**os.environ, **self.environment, **dict(env)}, **options)
+    def run(self, *command):
+        return run(*command, env={**os.environ, **self.environment})
 
     def state(self, node):
         """Such as ["drained", "the reason"]."""
